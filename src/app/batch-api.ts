@@ -4,6 +4,7 @@ import type { Batch } from '../core/batch.js';
 import { sideBatch } from '../core/errand.js';
 import { UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
+import { parseSpan, parseTime } from '../core/time.js';
 import type { Engine } from './engine.js';
 
 export interface BatchApiOptions {
@@ -13,18 +14,12 @@ export interface BatchApiOptions {
   deadline?: string;
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const ISO_TIME_WITH_ZONE = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
 const CALL_OFF_PATIENCE_MS = 10_000;
 const CLOSING_AT_ONCE = 256;
 
 function deadlineAt(text: string, now: number): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([smhd])$/.exec(text) ?? [];
-  const at = amount
-    ? now + Number(amount) * (UNIT_MS[unit] ?? 0)
-    : ISO_TIME_WITH_ZONE.test(text)
-      ? Date.parse(text)
-      : Number.NaN;
+  // A date alone is not taken, since it could mean that day's start or its end.
+  const at = text.includes('T') ? parseTime(text) : now + parseSpan(text);
   if (Number.isFinite(at)) return Math.round(at);
   throw new UsageError(
     `The deadline '${text}' is not clear. Give a span such as 90m, 6h or 2d, or a time with its zone, such as 2027-01-31T09:00+01:00.`,

@@ -4,6 +4,7 @@ import { sideBatchesOf } from '../core/errand.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import { dayAccount, dayOf } from '../core/ledger.js';
 import type { Question } from '../core/question.js';
+import { DAY_MS } from '../core/time.js';
 import { needCell } from '../worker/survey.js';
 import type { Engine } from './engine.js';
 import { isDayOver } from './live/batch.js';
@@ -22,8 +23,6 @@ export interface Cleaned {
   /** Finished batches that stay because nobody has read their results. */
   unread: string[];
 }
-
-const DAY_MS = 86_400_000;
 
 /** Removes the finished batches whose results were read long enough ago. Unfinished work is never removed. */
 export async function clean({ backend, settings }: Engine, options: CleanOptions = {}): Promise<Cleaned> {

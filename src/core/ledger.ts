@@ -4,10 +4,9 @@ import type { Counters } from './backend.js';
 import type { Entry, Intent, Miss, Reply } from './journal.js';
 import type { Nanos } from './money.js';
 import type { Result } from './result.js';
+import { DAY_MS } from './time.js';
 
 export type Tally = Record<string, Counters>;
-
-const DAY_MS = 86_400_000;
 
 /** These few names are object keys dozens of times in a task, and a string that is built anew must be hashed anew. */
 function remembered<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {

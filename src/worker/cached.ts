@@ -1,11 +1,11 @@
 import { type CellWrite, UNFINISHED_STATES } from '../core/backend.js';
 import { type CachedAnswer, cacheCell, isAnswer } from '../core/cache.js';
 import type { Ending } from '../core/ending.js';
+import { DAY_MS } from '../core/time.js';
 import { LOCAL } from '../core/tuning.js';
 import type { TaskContext } from './context.js';
 import { afterMishap, Park } from './park.js';
 
-const DAY_MS = 86_400_000;
 const NOTE_MS = 60_000;
 /** For a first row that ends without a word, as an erased one does. */
 const LOOK_AGAIN_MS = 600_000;

@@ -4,6 +4,7 @@ import type { CallFailure } from '../core/call.js';
 import { messageOf } from '../core/errors.js';
 import type { Emit } from '../core/events.js';
 import type { Limits } from '../core/settings.js';
+import { DAY_MS } from '../core/time.js';
 import { admits, type Breaker, noteFailure } from '../flow/breaker.js';
 import {
   breakerOf,
@@ -44,7 +45,7 @@ const LONGEST_WAIT_MS = 1000;
 const LOOKAHEAD_MS = 120;
 const AFTER_ERROR_MS = 250;
 const NEARLY_FULL = 0.75;
-const KEPT_MS = 30 * 86_400_000;
+const KEPT_MS = 30 * DAY_MS;
 
 /** One worker's door to one model: lines its calls up, and trades news for permits at the shared gate. */
 export class Gate {

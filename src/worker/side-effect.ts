@@ -1,10 +1,12 @@
 // A call that changes the world. Within a task, the same tool with the same arguments acts once, whichever step or retry
 // asks for it. A tool with an idempotency key of its own acts once for that key, whichever task asks.
+
 import { type Cell, UNFINISHED_STATES } from '../core/backend.js';
 import { SHELF } from '../core/batch.js';
 import type { ToolIntent, ToolOutcome } from '../core/journal.js';
 import { digest } from '../core/json.js';
 import type { ToolResult } from '../core/run.js';
+import { DAY_MS } from '../core/time.js';
 import { ask } from './ask.js';
 import type { TaskContext } from './context.js';
 import { Park } from './park.js';
@@ -24,7 +26,7 @@ const CONFIRMED: ToolResult = {
 };
 /** An idempotent tool is called again to settle a doubt, until it has left this many calls unanswered. */
 const MOST_UNANSWERED = 3;
-const REMEMBERED_MS = 365 * 86_400_000;
+const REMEMBERED_MS = 365 * DAY_MS;
 /** A key's holder may be cancelled without letting go, so a task that waits for it looks again now and then. */
 const LOOK_AGAIN_MS = 30_000;
 const FITS_A_HEADER = /^[!-~]{1,200}$/;

@@ -1,15 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { parseSpan, parseTime } from '../../core/time.js';
 import { amount, command, storeFlags } from '../flags.js';
 
 const STEERING = { pause: 'start no more calls', resume: 'go on after a pause', cancel: 'end the unfinished tasks' };
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-/** A time of day needs its zone, since whoever is on call is seldom in the server's. */
-const ISO_TIME = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/;
-
 function time(text: string): Date {
-  const [, span, unit = ''] = /^(\d+(?:\.\d+)?)([smhd])$/.exec(text) ?? [];
-  const date = new Date(ISO_TIME.test(text) ? text : Date.now() - Number(span) * (UNIT_MS[unit] ?? 0));
+  const date = new Date(text.includes('-') ? parseTime(text) : Date.now() - parseSpan(text));
   if (!Number.isNaN(date.getTime())) return date;
   throw new InvalidArgumentError('Expected a time ago, such as 30m, 2h or 1d, or one such as 2026-03-01T09:00Z.');
 }

@@ -1,10 +1,12 @@
 // The life of one provider batch: gather, upload, create, poll, collect, delete. Its state is stored before each act that
 // cannot be repeated, so any worker can take it up at any point.
+
 import type { Move, StoredTask } from '../../core/backend.js';
 import { batchCell, SHELF, updateBatch } from '../../core/batch.js';
 import type { CallFailure } from '../../core/call.js';
 import type { DeferredOutcome } from '../../core/deferred.js';
 import { digest } from '../../core/json.js';
+import { DAY_MS } from '../../core/time.js';
 import { liveFrom } from '../../flow/deadline.js';
 import { quotaOf } from '../../flow/pace.js';
 import { experienceOf } from '../../flow/standing.js';
@@ -32,7 +34,7 @@ type End = Awaited<ReturnType<Errand>>;
 
 const REHEARSAL_POLL_MS = 250;
 const AFTER_FAILURE_MS = 10_000;
-const LEARNED_LIMIT_MS = 7 * 86_400_000;
+const LEARNED_LIMIT_MS = 7 * DAY_MS;
 
 export const leadRound: Errand = async (context) => {
   const round = new Round(context);
