@@ -4,20 +4,20 @@ import type { Model } from '../core/job.js';
 import type { Json } from '../core/json.js';
 import type { ModelRequest } from '../core/run.js';
 import type { Environment, ProviderSettings } from '../core/settings.js';
-import type { BatchApi } from './batch-api.js';
-import { BatchApiError } from './batch-error.js';
-import { outcomeOfLine } from './batch-line.js';
+import type { BatchApi } from './batch/api.js';
+import { BatchApiError } from './batch/error.js';
+import { outcomeOfLine } from './batch/line.js';
 import { type Credentials, credentialsFor } from './credentials.js';
-import { type Callee, failureOf } from './failures.js';
-import { outcomeOf } from './outcome.js';
-import { type CallContext, type PreparedCall, pathOf, prepareCall } from './request.js';
-import { LeanOpenAI, type SdkOptions } from './sdk.js';
+import { type Callee, failureOf } from './failure/kinds.js';
+import { LeanOpenAI, type SdkOptions } from './http/sdk.js';
+import { outcomeOf } from './reply/outcome.js';
+import { type CallContext, type PreparedCall, pathOf, prepareCall } from './request/prepare.js';
 
-export type { BatchApi, RemoteBatch } from './batch-api.js';
-export { BatchApiError } from './batch-error.js';
-export type { BatchLine } from './batch-files.js';
+export type { BatchApi, RemoteBatch } from './batch/api.js';
+export { BatchApiError } from './batch/error.js';
+export type { BatchLine } from './batch/files.js';
 
-export type { CallContext, PreparedCall } from './request.js';
+export type { CallContext, PreparedCall } from './request/prepare.js';
 
 /** Stands in the wording of a failure that concerns no one model. */
 const BATCHES = { name: 'NAME', id: 'its Batch API' };
@@ -59,7 +59,7 @@ export class ProviderClient {
     const callee = this.#callee(BATCHES);
     const { flaw } = this.#credentials;
     if (flaw) throw new BatchApiError(failureOf(flaw.code, callee, flaw.detail));
-    this.#batches ??= import('./batch-api.js').then(({ BatchApi }) => new BatchApi(this.#options, callee));
+    this.#batches ??= import('./batch/api.js').then(({ BatchApi }) => new BatchApi(this.#options, callee));
     return this.#batches;
   }
 

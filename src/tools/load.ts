@@ -12,7 +12,7 @@ export async function loadEntry(settings: ToolSettings, surroundings: Surroundin
 async function loadTool(settings: Exclude<ToolSettings, McpToolSettings>, surroundings: Surroundings): Promise<Tool> {
   switch (settings.type) {
     case 'http':
-      return (await import('./http.js')).createHttpTool(settings, surroundings.env);
+      return (await import('./http/tool.js')).createHttpTool(settings, surroundings.env);
     case 'module':
       return (await import('./module.js')).loadModuleTool(settings, surroundings);
     case 'docs':

@@ -7,7 +7,7 @@ import type { JsonObject } from '../../src/core/json.js';
 import type { HttpToolSettings } from '../../src/core/settings.js';
 import type { Tool } from '../../src/core/tool.js';
 import { callTool } from '../../src/tools/call.js';
-import { createHttpTool } from '../../src/tools/http.js';
+import { createHttpTool } from '../../src/tools/http/tool.js';
 import { LOOKUP } from '../support/scripted-run.js';
 
 const POST = { method: 'POST', sideEffects: true } as const;

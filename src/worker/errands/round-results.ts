@@ -3,7 +3,7 @@ import type { StoredTask } from '../../core/backend.js';
 import type { CallFailure } from '../../core/call.js';
 import type { DeferredCall, DeferredOutcome } from '../../core/deferred.js';
 import type { Json } from '../../core/json.js';
-import type { BatchApi, RemoteBatch } from '../../provider/batch-api.js';
+import type { BatchApi, RemoteBatch } from '../../provider/batch/api.js';
 import type { CallContext, ProviderClient } from '../../provider/client.js';
 import { callOf, type Members } from './round-members.js';
 

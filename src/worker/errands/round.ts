@@ -10,7 +10,7 @@ import { DAY_MS } from '../../core/time.js';
 import { liveFrom } from '../../flow/deadline.js';
 import { quotaOf } from '../../flow/pace.js';
 import { experienceOf } from '../../flow/standing.js';
-import { BatchApiError } from '../../provider/batch-error.js';
+import { BatchApiError } from '../../provider/batch/error.js';
 import type { BatchApi, BatchLine, RemoteBatch } from '../../provider/client.js';
 import type { Write } from '../lease.js';
 import type { Errand, ErrandContext } from './errand.js';

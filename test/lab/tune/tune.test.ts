@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Tuning } from '../../../src/lab/tune/outcome.js';
-import { confidenceOf } from '../../../src/provider/confidence.js';
+import { confidenceOf } from '../../../src/provider/reply/confidence.js';
 import type { Script } from '../../../src/simulate/server.js';
 import { openScene, promptOf } from '../../support/scene.js';
 

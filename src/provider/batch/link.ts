@@ -1,13 +1,13 @@
 import { APIError, OpenAI } from 'openai';
 import { type Dispatcher, fetch } from 'undici';
-import type { CallFailure } from '../core/call.js';
-import type { Json } from '../core/json.js';
-import { BatchApiError } from './batch-error.js';
-import { agentFor } from './connections.js';
-import { type Callee, failureOf } from './failures.js';
-import { refusal, silence } from './outcome.js';
-import { isolatedOptions, type SdkOptions, withoutCustomHeaders } from './sdk.js';
-import { LONGEST_TIMER_MS } from './transport.js';
+import type { CallFailure } from '../../core/call.js';
+import type { Json } from '../../core/json.js';
+import { type Callee, failureOf } from '../failure/kinds.js';
+import { agentFor } from '../http/connections.js';
+import { isolatedOptions, type SdkOptions, withoutCustomHeaders } from '../http/sdk.js';
+import { LONGEST_TIMER_MS } from '../http/transport.js';
+import { refusal, silence } from '../reply/outcome.js';
+import { BatchApiError } from './error.js';
 
 /** The causes that show a request never to have left. */
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT|SELF_SIGNED/;

@@ -1,6 +1,6 @@
-import type { AdvertisedLimits } from '../core/call.js';
-import type { Dialect, LimitPeriod } from '../core/dialect.js';
-import type { ReplyHeaders } from './transport.js';
+import type { AdvertisedLimits } from '../../core/call.js';
+import type { Dialect, LimitPeriod } from '../../core/dialect.js';
+import type { ReplyHeaders } from '../http/transport.js';
 
 const SECONDS_IN = { minute: 60, day: 86_400 };
 

@@ -1,6 +1,6 @@
-import type { CallFailure } from '../core/call.js';
-import type { Model } from '../core/job.js';
-import type { ProviderSettings } from '../core/settings.js';
+import type { CallFailure } from '../../core/call.js';
+import type { Model } from '../../core/job.js';
+import type { ProviderSettings } from '../../core/settings.js';
 
 /** Who was called, for the wording of a failure. */
 export interface Callee {

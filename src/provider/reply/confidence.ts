@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../core/json.js';
+import { isJsonObject, type Json } from '../../core/json.js';
 
 interface Token {
   start: number;

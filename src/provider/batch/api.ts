@@ -1,11 +1,11 @@
-import { messageOf } from '../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import { membersOf, parseJson } from '../core/schema.js';
-import { BatchApiError } from './batch-error.js';
-import { type BatchLine, linesOf, uploadForm } from './batch-files.js';
-import { BatchLink } from './batch-link.js';
-import { type Callee, failureOf, quotable } from './failures.js';
-import type { SdkOptions } from './sdk.js';
+import { messageOf } from '../../core/errors.js';
+import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { membersOf, parseJson } from '../../core/schema.js';
+import { type Callee, failureOf, quotable } from '../failure/kinds.js';
+import type { SdkOptions } from '../http/sdk.js';
+import { BatchApiError } from './error.js';
+import { type BatchLine, linesOf, uploadForm } from './files.js';
+import { BatchLink } from './link.js';
 
 export interface RemoteBatch {
   id: string;

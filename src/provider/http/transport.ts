@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import type { Abortable } from '../core/call.js';
+import type { Abortable } from '../../core/call.js';
 import { type Connections, connectionsTo } from './connections.js';
 
 /** Names are in lower case. */

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../core/json.js';
+import { isJsonObject, type Json } from '../../core/json.js';
 
 /** The parts of a JSON text that the dotted paths name. A path passes through lists. Other text is left as it is. */
 export function select(text: string, paths: string[]): string {

@@ -1,9 +1,9 @@
-import type { CallOutcome } from '../core/call.js';
-import type { Json } from '../core/json.js';
-import { membersOf } from '../core/schema.js';
-import type { Callee } from './failures.js';
-import { outcomeOfBody } from './outcome.js';
-import type { CallContext } from './request.js';
+import type { CallOutcome } from '../../core/call.js';
+import type { Json } from '../../core/json.js';
+import { membersOf } from '../../core/schema.js';
+import type { Callee } from '../failure/kinds.js';
+import { outcomeOfBody } from '../reply/outcome.js';
+import type { CallContext } from '../request/prepare.js';
 
 const NEVER_RUN = /^(batch_)?(expired|cancell?ed)$/;
 

@@ -1,6 +1,6 @@
-import type { ErrorRule } from '../core/dialect.js';
+import type { ErrorRule } from '../../core/dialect.js';
 import type { Complaint } from './complaint.js';
-import type { FailureCode } from './failures.js';
+import type { FailureCode } from './kinds.js';
 
 const CONTEXT_OVERFLOW = anyOf(
   /context[_ ]length[_ ]exceeded|string_above_max_length/, // OpenAI's codes

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../core/json.js';
+import { isJsonObject, type Json } from '../../core/json.js';
 
 /** An error body, whichever of its many shapes it came in. A field that it lacks is empty. */
 export interface Complaint {

@@ -1,16 +1,16 @@
-import type { CallFailure, CallOutcome } from '../core/call.js';
-import { messageOf } from '../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import { classify } from './classify.js';
-import { readComplaint } from './complaint.js';
+import type { CallFailure, CallOutcome } from '../../core/call.js';
+import { messageOf } from '../../core/errors.js';
+import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { classify } from '../failure/classify.js';
+import { readComplaint } from '../failure/complaint.js';
+import { type Callee, failureOf } from '../failure/kinds.js';
+import type { Exchange, HttpReply, NoReply } from '../http/transport.js';
+import type { CallContext } from '../request/prepare.js';
+import { authorOf, hasExtras, type KeptTurn } from '../turns.js';
+import { readChoice } from './choice.js';
 import { confidenceOf } from './confidence.js';
-import { type Callee, failureOf } from './failures.js';
-import { advertisedLimits, first, retryAfterMs } from './headers.js';
-import { readChoice } from './reply.js';
-import type { CallContext } from './request.js';
-import { asCompletion } from './responses-reply.js';
-import type { Exchange, HttpReply, NoReply } from './transport.js';
-import { authorOf, hasExtras, type KeptTurn } from './turns.js';
+import { advertisedLimits, first, retryAfterMs } from './limits.js';
+import { asCompletion } from './responses.js';
 import { readUsage } from './usage.js';
 
 /** A gateway gave up waiting, but the model behind it may well have finished. */

@@ -1,8 +1,8 @@
-import type { Dialect } from '../core/dialect.js';
-import type { JsonSchema, Model, ToolDeclaration } from '../core/job.js';
-import { memoize } from '../core/memoize.js';
-import type { Message, ModelRequest } from '../core/run.js';
-import { strictSchema } from '../core/schema.js';
+import type { Dialect } from '../../core/dialect.js';
+import type { JsonSchema, Model, ToolDeclaration } from '../../core/job.js';
+import { memoize } from '../../core/memoize.js';
+import type { Message, ModelRequest } from '../../core/run.js';
+import { strictSchema } from '../../core/schema.js';
 
 export type Enforced =
   { type: 'json_object' } | { type: 'json_schema'; name: string; strict: boolean; schema: JsonSchema };

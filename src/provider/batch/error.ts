@@ -1,4 +1,4 @@
-import type { CallFailure } from '../core/call.js';
+import type { CallFailure } from '../../core/call.js';
 
 /**
  * A call to the Files or Batch endpoints failed. With `failure.possiblyBilled` no verdict came back, so the call may

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import { membersOf } from '../core/schema.js';
+import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { membersOf } from '../../core/schema.js';
 
 const objectsIn = (list: Json | undefined): JsonObject[] => (Array.isArray(list) ? list.filter(isJsonObject) : []);
 

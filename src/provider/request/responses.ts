@@ -1,11 +1,11 @@
 import type { ResponseCreateParamsNonStreaming, ResponseInputItem } from 'openai/resources/responses/responses';
-import type { Dialect } from '../core/dialect.js';
-import type { Model } from '../core/job.js';
-import type { JsonObject } from '../core/json.js';
-import type { Message, ModelRequest } from '../core/run.js';
+import type { Dialect } from '../../core/dialect.js';
+import type { Model } from '../../core/job.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Message, ModelRequest } from '../../core/run.js';
+import { spokenText } from '../reply/responses.js';
+import { authorOf, type KeptTurn } from '../turns.js';
 import { askForFormat, functionOf } from './format.js';
-import { spokenText } from './responses-reply.js';
-import { authorOf, type KeptTurn } from './turns.js';
 
 /** Nothing is stored at the provider, so the reasoning comes back encrypted and is sent again with each turn. */
 export function responsesParameters(

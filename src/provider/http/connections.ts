@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Client, Dispatcher } from 'undici';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../../core/errors.js';
 
 const require = createRequire(import.meta.url);
 // undici's index also loads fetch, WebSocket, caches and mocks, which takes four times as long.

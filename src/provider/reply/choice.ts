@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import type { AssistantMessage, ModelReply, ToolCallRequest } from '../core/run.js';
+import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import type { AssistantMessage, ModelReply, ToolCallRequest } from '../../core/run.js';
 
 /** Undefined if the choice holds no message that could be used or sent back. */
 export function readChoice(choice: Json | undefined): Omit<ModelReply, 'model'> | undefined {

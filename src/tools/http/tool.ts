@@ -1,11 +1,11 @@
-import type { Json, JsonObject } from '../core/json.js';
-import type { Environment, HttpToolSettings } from '../core/settings.js';
-import { cut } from '../core/text.js';
-import type { Tool } from '../core/tool.js';
-import { OutcomeUnknown } from './call.js';
-import { exchange } from './exchange.js';
-import { basicsOf } from './kind.js';
-import { Secrets } from './secrets.js';
+import type { Json, JsonObject } from '../../core/json.js';
+import type { Environment, HttpToolSettings } from '../../core/settings.js';
+import { cut } from '../../core/text.js';
+import type { Tool } from '../../core/tool.js';
+import { OutcomeUnknown } from '../call.js';
+import { exchange } from '../exchange.js';
+import { basicsOf } from '../kind.js';
+import { Secrets } from '../secrets.js';
 import { select } from './select.js';
 import { compileUrl } from './url-template.js';
 

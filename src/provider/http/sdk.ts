@@ -1,6 +1,6 @@
 import { type ClientOptions, OpenAI } from 'openai/client';
 import { VERSION } from 'openai/version';
-import type { Abortable } from '../core/call.js';
+import type { Abortable } from '../../core/call.js';
 import { type Exchange, Transport } from './transport.js';
 
 type RequestOptions = Parameters<OpenAI['buildRequest']>[0];

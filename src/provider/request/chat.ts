@@ -1,9 +1,9 @@
 import type { ChatCompletionCreateParamsNonStreaming } from 'openai/resources/chat/completions';
-import type { Dialect } from '../core/dialect.js';
-import type { Model } from '../core/job.js';
-import type { AssistantMessage, ModelRequest } from '../core/run.js';
+import type { Dialect } from '../../core/dialect.js';
+import type { Model } from '../../core/job.js';
+import type { AssistantMessage, ModelRequest } from '../../core/run.js';
+import { authorOf, type KeptTurn, standardPart } from '../turns.js';
 import { askForFormat, functionOf } from './format.js';
-import { authorOf, type KeptTurn, standardPart } from './turns.js';
 
 type ChatParameters = ChatCompletionCreateParamsNonStreaming & { reasoning?: { effort: string } };
 

@@ -1,12 +1,12 @@
-import type { TokenCharge } from '../core/dialect.js';
-import { mergeFields } from '../core/fields.js';
-import type { Model } from '../core/job.js';
-import type { JsonObject } from '../core/json.js';
-import type { ModelRequest } from '../core/run.js';
-import type { ProviderSettings } from '../core/settings.js';
-import { chatParameters } from './chat-request.js';
-import { responsesParameters } from './responses-request.js';
-import { withPlainCallIds } from './turns.js';
+import type { TokenCharge } from '../../core/dialect.js';
+import { mergeFields } from '../../core/fields.js';
+import type { Model } from '../../core/job.js';
+import type { JsonObject } from '../../core/json.js';
+import type { ModelRequest } from '../../core/run.js';
+import type { ProviderSettings } from '../../core/settings.js';
+import { withPlainCallIds } from '../turns.js';
+import { chatParameters } from './chat.js';
+import { responsesParameters } from './responses.js';
 
 /** All that reading a call's reply needs, as plain JSON. */
 export interface CallContext {

@@ -1,9 +1,9 @@
-import type { UsageFields } from '../core/dialect.js';
-import { isJsonObject, type Json } from '../core/json.js';
-import { type Nanos, toNanos, type Usage } from '../core/money.js';
-import type { AssistantMessage } from '../core/run.js';
+import type { UsageFields } from '../../core/dialect.js';
+import { isJsonObject, type Json } from '../../core/json.js';
+import { type Nanos, toNanos, type Usage } from '../../core/money.js';
+import type { AssistantMessage } from '../../core/run.js';
 
-import type { KeptTurn } from './turns.js';
+import type { KeptTurn } from '../turns.js';
 
 const BYTES_PER_TOKEN = 4;
 /** No call is this large. A count that claims to be would overflow the ledger, so it is taken as missing. */
