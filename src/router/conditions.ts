@@ -1,6 +1,7 @@
 import type { Condition } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
 import { memoize } from '../core/memoize.js';
+import { textOf } from '../core/path.js';
 
 /** What the router may look at. */
 export interface Subject {
@@ -26,8 +27,7 @@ export function matches(condition: Condition, subject: Subject): boolean {
 }
 
 function cellText(input: JsonObject, column: string): string {
-  const value = (Object.hasOwn(input, column) ? input[column] : null) ?? '';
-  return typeof value === 'string' ? value : JSON.stringify(value);
+  return textOf((Object.hasOwn(input, column) ? input[column] : null) ?? '');
 }
 
 function lengthOf(text: string): number {

@@ -6,14 +6,10 @@ import { isModelStage, stageJob } from '../core/stages.js';
 import { chain } from '../pipelines/index.js';
 import { checkUnwritten, citationsOf, outputOf } from './parts.js';
 import { failed } from './routed.js';
-import type { Task } from './task.js';
+import type { Solve, Task } from './task.js';
 
 /** Each stage with a prompt is solved like a task of its own. */
-export async function solveChain(
-  run: Run,
-  task: Task,
-  solve: (run: Run, task: Task) => Promise<Solution>,
-): Promise<Solution> {
+export async function solveChain(run: Run, task: Task, solve: Solve): Promise<Solution> {
   const { job, input, check } = task;
   const last = job.stages?.at(-1);
   const solved = new Map<string, Solution>();

@@ -3,8 +3,8 @@ import { agree, defaultFields, matchesGold } from '../../src/core/agreement.js';
 import type { Entry } from '../../src/core/journal.js';
 import type { Json } from '../../src/core/json.js';
 import type { Result } from '../../src/core/result.js';
-import { leadInterval, percentile } from '../../src/lab/compare/statistics.js';
-import { traceOf } from '../../src/lab/compare/trace.js';
+import { leadInterval, percentile } from '../../src/lab/statistics.js';
+import { traceOf } from '../../src/lab/trace.js';
 
 test.each<[Json, Json, boolean]>([
   ['Card lost', '  card  LOST ', true],

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { checkPlan, type PlanStep } from '../../src/pipelines/plan-check.js';
+import { checkPlan, type PlanStep } from '../../src/pipelines/plan/check.js';
 import {
   calls,
   classifies,

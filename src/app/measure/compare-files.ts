@@ -1,34 +1,11 @@
 // The files that a comparison writes.
-import { constants } from 'node:fs';
-import { access } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { UsageError } from '../../core/errors.js';
 import type { Result } from '../../core/result.js';
 import { reportOf } from '../../lab/compare/wording.js';
-import { outputOf } from '../../lab/compare/yardstick.js';
-import { type Report, renderReport } from '../../lab/report/page.js';
-import { replaceFile } from '../../producer/output/replace.js';
-import { targetOf } from '../../producer/output/target.js';
+import { outputSchemaOf } from '../../lab/compare/yardstick.js';
 import { writeResults } from '../../producer/output/write.js';
 import type { Compared } from './compare.js';
 import type { Plan } from './compare-plan.js';
-
-/** Refuses a report that could not be written, while nothing is spent yet. */
-export async function checkReport(path: string): Promise<void> {
-  const refused = (why: string): UsageError => new UsageError(`Cannot write the report to ${path}: ${why}`);
-  if (!/\.html?$/i.test(path)) throw refused('the name must end in .html.');
-  try {
-    await access(dirname((await targetOf(path)).file), constants.W_OK | constants.X_OK);
-  } catch {
-    throw refused('it is not a file in a folder that exists and is writable.');
-  }
-}
-
-export function writeReport(path: string, report: Report): Promise<void> {
-  return replaceFile(path, async function* () {
-    yield renderReport(report);
-  });
-}
+import { writeReport } from './report-file.js';
 
 export const writeComparison = (path: string, { comparison }: Compared): Promise<void> =>
   writeReport(path, reportOf(comparison));
@@ -45,7 +22,7 @@ export async function writeDifferences(path: string, plan: Plan, { comparison, e
       return result ? [{ ...result, row: number, input }] : [];
     }),
   );
-  const [output, ...others] = plan.variants.map(({ job }) => outputOf(job));
+  const [output, ...others] = plan.variants.map(({ job }) => outputSchemaOf(job));
   const isShared = others.every((other) => JSON.stringify(other) === JSON.stringify(output));
   const columns = [...new Set(results.flatMap(({ input }) => Object.keys(input)))];
   async function* pages(): AsyncGenerator<Result[]> {

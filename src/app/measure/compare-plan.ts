@@ -11,6 +11,7 @@ import { answerTokens, BYTES_PER_TOKEN } from '../../lab/estimate/tokens.js';
 import { unpriced } from '../../worker/survey.js';
 import type { Engine } from '../engine.js';
 import { type FileOptions, withRows } from '../files.js';
+import { subjectMaker } from './subjects.js';
 import {
   chooseVariants,
   pinVariant,
@@ -19,8 +20,7 @@ import {
   twinOf,
   type Variant,
   type VariantChoice,
-} from './compare-variants.js';
-import { subjectMaker } from './estimate-subjects.js';
+} from './variants.js';
 
 export interface PlanOptions extends VariantChoice, YardstickChoice, FileOptions {
   sample: number;

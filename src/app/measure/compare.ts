@@ -6,7 +6,7 @@ import { type Comparison, differencesOf, isJudgeUnsound, type Judging } from '..
 import { type Contest, hearingsOf, rulingOf } from '../../lab/compare/judge.js';
 import { answerText, type Mark, markOf } from '../../lab/compare/marks.js';
 import { bestValue, type Entrant, scoresOf } from '../../lab/compare/scores.js';
-import { traceOf } from '../../lab/compare/trace.js';
+import { traceOf } from '../../lab/trace.js';
 import type { Engine } from '../engine.js';
 import type { Summary } from '../summary.js';
 import type { Plan } from './compare-plan.js';

@@ -3,7 +3,7 @@ import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import { parseJournal } from '../../core/journal.js';
 import { resultOf } from '../../core/result-line.js';
-import { type Trace, traceOf } from '../../lab/compare/trace.js';
+import { type Trace, traceOf } from '../../lab/trace.js';
 import { taskPages } from '../../producer/pages.js';
 import type { Rows } from '../../producer/rows.js';
 import type { Engine } from '../engine.js';

@@ -15,9 +15,9 @@ import { wantsBatchApi } from '../batch-api.js';
 import type { Engine } from '../engine.js';
 import { type FileOptions, withRows } from '../files.js';
 import { DEFAULT_CONCURRENCY } from '../work.js';
-import { pinVariant, strongModelOf } from './compare-variants.js';
 import { runFirstRows, type SampleOptions } from './estimate-sample.js';
-import { subjectMaker } from './estimate-subjects.js';
+import { subjectMaker } from './subjects.js';
+import { pinVariant, strongModelOf } from './variants.js';
 
 export type { CostRange } from '../../lab/estimate/cost.js';
 export type { Forecast } from '../../lab/estimate/forecast.js';

@@ -1,19 +1,21 @@
 // The rows that tuning learns from: those of the file that no rule routes, and the strong model's earlier answers.
-import { type Batch, readShelf, SHELF } from '../../core/batch.js';
+import { allBatches } from '../../core/batch.js';
 import { messageOf, UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import type { Json } from '../../core/json.js';
+import { textOf } from '../../core/path.js';
 import { promptFor } from '../../core/prompt.js';
 import { suggest } from '../../core/suggest.js';
 import { shapeOf } from '../../core/tuning.js';
 import type { Example } from '../../lab/learn/fit.js';
-import type { Judging } from '../../lab/tune/examples.js';
+import { drawSample } from '../../lab/sample.js';
+import type { Grading } from '../../lab/tune/examples.js';
 import type { Row, Rows } from '../../producer/rows.js';
 import { leavesModelOpen } from '../../router/index.js';
 import type { Engine } from '../engine.js';
 import { resultPages } from '../results.js';
 
-export const MOST_TAUGHT = 50_000;
+const MOST_TAUGHT = 50_000;
 
 /** The rows that a router would decide, with a usable gold value if there is a gold column. */
 export class Candidates {
@@ -23,7 +25,7 @@ export class Candidates {
   constructor(
     private readonly rows: Rows,
     private readonly job: Job,
-    private readonly judging: Judging,
+    private readonly grading: Grading,
     private readonly goldColumn: string | undefined,
   ) {}
 
@@ -31,7 +33,7 @@ export class Candidates {
     return this.goldColumn === undefined ? undefined : input[this.goldColumn];
   }
 
-  textOf({ input, line }: Row): string {
+  promptOf({ input, line }: Row): string {
     try {
       return promptFor(this.job, input);
     } catch (error) {
@@ -53,24 +55,44 @@ export class Candidates {
   }
 
   #counts(row: Row): boolean {
-    const prompt = this.textOf(row);
+    const prompt = this.promptOf(row);
     if (!prompt.trim() || !leavesModelOpen(this.job, { input: row.input, prompt })) return false;
     if (this.goldColumn === undefined) return true;
     const gold = this.goldOf(row) ?? '';
     if (typeof gold === 'string' && !gold.trim()) return false;
-    if (this.judging.labels.ofGold(gold, this.judging.fields) !== null) return true;
-    const value = typeof gold === 'string' ? gold : JSON.stringify(gold);
+    if (this.grading.labels.ofGold(gold, this.grading.fields) !== null) return true;
+    const value = textOf(gold);
     this.badGold.set(value, (this.badGold.get(value) ?? 0) + 1);
     return false;
   }
 }
 
+/** Labelled rows beyond the sample, which cost nothing. */
+export async function teachersFor(
+  engine: Engine,
+  job: Job,
+  sample: Row[],
+  candidates: Candidates,
+  grading: Grading,
+  gold: string | undefined,
+): Promise<Example[]> {
+  if (!grading.canEscalate || !grading.labels.isClosed) return [];
+  if (gold === undefined) return earlierAnswers(engine, job, grading);
+  const identity = ({ line, input }: Row): string => `${line} ${JSON.stringify(input)}`;
+  const sampled = new Set(sample.map(identity));
+  return (await drawSample(candidates, MOST_TAUGHT)).rows
+    .filter((row) => !sampled.has(identity(row)))
+    .map((row) => ({
+      text: candidates.promptOf(row),
+      label: grading.labels.ofGold(candidates.goldOf(row) ?? null, grading.fields) ?? undefined,
+    }));
+}
+
 /** They are no random sample, so they teach the classifier and prove nothing. */
-export async function earlierAnswers(engine: Engine, job: Job, { labels }: Judging): Promise<Example[]> {
+async function earlierAnswers(engine: Engine, job: Job, { labels }: Grading): Promise<Example[]> {
   const strongId = job.models[job.tiers.complex]?.id;
   const byText = new Map<string, Example>();
-  for await (const { value } of readShelf(engine.backend, SHELF.batch)) {
-    const batch = JSON.parse(value) as Batch;
+  for (const batch of await allBatches(engine.backend)) {
     if (batch.job !== job.name || batch.isTrial) continue;
     const versions = await Promise.all(batch.definitions.map((key) => engine.surveyor.definition(key)));
     if (versions.some((version) => shapeOf(version) !== shapeOf(job))) continue;

@@ -1,7 +1,8 @@
 import { checkOutput } from '../../app/files.js';
 import { runComparison } from '../../app/measure/compare.js';
-import { checkReport, writeComparison, writeDifferences } from '../../app/measure/compare-files.js';
+import { writeComparison, writeDifferences } from '../../app/measure/compare-files.js';
 import { type PlanOptions, planComparison } from '../../app/measure/compare-plan.js';
+import { checkReport } from '../../app/measure/report-file.js';
 import { refuseTwoOnStdout } from '../conclude.js';
 import type { JobFlags, StoreFlags } from '../flags.js';
 import { resumably } from '../measuring.js';

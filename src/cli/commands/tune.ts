@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { withRows } from '../../app/files.js';
-import { checkReport, writeReport } from '../../app/measure/compare-files.js';
-import { findingsOf, type TuneOptions, tune as tuneJob } from '../../app/measure/tune.js';
+import { checkReport, writeReport } from '../../app/measure/report-file.js';
+import { reportOf, type TuneOptions, tune as tuneJob } from '../../app/measure/tune.js';
 import { chooseJob } from '../../app/settings.js';
 import type { InputFlags, StoreFlags } from '../flags.js';
 import { interruption, withSession } from '../session.js';
@@ -19,13 +19,13 @@ export async function tune(file: string, flags: TuneFlags): Promise<void> {
     await unlessStopped(session, signal, async () => {
       const options = { ...flags, budgetUsd: flags.budget, signal, onProgress: display.progress };
       const tuning = await withRows(engine, file, job, flags, (rows) => tuneJob(engine, job, rows, options));
-      const findings = findingsOf(tuning);
-      if (flags.report) await writeReport(flags.report, findings);
+      const report = reportOf(tuning);
+      if (flags.report) await writeReport(flags.report, report);
       const path = relative('.', tuning.file);
       const lines = [
-        `${findings.title}${tuning.simulated ? ' (simulated: it serves only rehearsals)' : ''}`,
-        ...table(findings.facts, 2),
-        ...findings.tables.flatMap(({ title, header, rows }) => [
+        `${report.title}${tuning.simulated ? ' (simulated: it serves only rehearsals)' : ''}`,
+        ...table(report.facts, 2),
+        ...report.tables.flatMap(({ title, header, rows }) => [
           '',
           title,
           ...table([header, ...rows], header.length - 1),

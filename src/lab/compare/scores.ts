@@ -1,6 +1,6 @@
+import { type Interval, leadInterval, meanOf, percentile, shareInterval } from '../statistics.js';
+import type { Trace } from '../trace.js';
 import type { Mark } from './marks.js';
-import { type Interval, leadInterval, meanOf, percentile, shareInterval } from './statistics.js';
-import type { Trace } from './trace.js';
 
 /** One variant's way through the sample. */
 export interface Entrant {

@@ -27,7 +27,7 @@ export interface YardstickChoice {
   judge?: string;
 }
 
-export function outputOf({ output, stages }: Job): JsonSchema | undefined {
+export function outputSchemaOf({ output, stages }: Job): JsonSchema | undefined {
   const last = stages?.at(-1);
   return output ?? (last && isModelStage(last) ? last.output : undefined);
 }
@@ -35,7 +35,7 @@ export function outputOf({ output, stages }: Job): JsonSchema | undefined {
 /** The first job gives the default fields. */
 export function chooseYardstick(jobs: Job[], choice: YardstickChoice, strong: string): Yardstick {
   const { gold, judge } = choice;
-  const output = jobs[0] && outputOf(jobs[0]);
+  const output = jobs[0] && outputSchemaOf(jobs[0]);
   const fields = choice.fields ?? (judge === undefined ? usualFields(output, gold) : []);
   for (const job of jobs) {
     checkFields(job, fields);
@@ -69,7 +69,7 @@ function usualFields(output: JsonSchema | undefined, gold: string | undefined): 
 }
 
 function checkFields(job: Job, fields: string[]): void {
-  const output = outputOf(job);
+  const output = outputSchemaOf(job);
   const endsInTool = job.stages?.slice(-1).some((stage) => !isModelStage(stage));
   if (fields.length > 0 && !output && !endsInTool) {
     throw new UsageError(`The job '${job.name}' answers in plain text, so it has no field '${fields[0]}' to compare.`);

@@ -1,8 +1,8 @@
 // From the rows that were run to the whole file.
 import type { Job } from '../../core/job.js';
 import type { Reply } from '../../core/journal.js';
-import { meanOf, totalInterval } from '../compare/statistics.js';
-import type { Trace } from '../compare/trace.js';
+import { meanOf, totalInterval } from '../statistics.js';
+import type { Trace } from '../trace.js';
 import type { Calls } from './calls.js';
 import type { CostRange } from './cost.js';
 import { type Quota, secondsUnder } from './duration.js';

@@ -7,7 +7,7 @@ import type { Labels } from './labels.js';
 /** What tuning keeps of a trial's result. */
 export type Answer = Pick<Result, 'status' | 'output' | 'costUsd'> & { confidence: number | undefined };
 
-export interface Judging {
+export interface Grading {
   fields: string[];
   labels: Labels;
   /** A job with tools may have acted by the time that it fails, so it never moves on to the strong model. */
@@ -19,7 +19,7 @@ export function sampledExample(
   row: { text: string; gold: Json | undefined },
   cheap: Answer,
   strong: Answer,
-  { fields, labels, canEscalate }: Judging,
+  { fields, labels, canEscalate }: Grading,
 ): Example | null {
   const { text, gold } = row;
   if (gold === undefined && strong.status !== 'succeeded') return null;

@@ -1,9 +1,9 @@
-import { TaskError } from '../core/errors.js';
-import type { Run } from '../core/run.js';
-import type { Assignment } from './pipeline.js';
-import { type PlanStep, prerequisitesOf } from './plan-check.js';
-import { executeStep } from './plan-executor.js';
-import type { Finding } from './plan-findings.js';
+import { TaskError } from '../../core/errors.js';
+import type { Run } from '../../core/run.js';
+import type { Assignment } from '../pipeline.js';
+import { type PlanStep, prerequisitesOf } from './check.js';
+import { executeStep } from './executor.js';
+import type { Finding } from './findings.js';
 
 /** Starts each step of a checked plan as soon as those that it depends on are done. Findings are in the plan's order. */
 export async function runSteps(

@@ -1,6 +1,6 @@
-import type { Job, JsonSchema, ToolDeclaration } from '../core/job.js';
-import { referencesIn } from './plan-references.js';
-import { findTool, misfitOf, readCall } from './tool-calls.js';
+import type { Job, JsonSchema, ToolDeclaration } from '../../core/job.js';
+import { findTool, misfitOf, readCall } from '../tool-calls.js';
+import { referencesIn } from './references.js';
 
 export type PlanStep = {
   id: string;

@@ -1,15 +1,15 @@
-import { TaskError } from '../core/errors.js';
-import type { ToolDeclaration } from '../core/job.js';
-import type { JsonObject } from '../core/json.js';
-import type { Run, ToolResult } from '../core/run.js';
-import type { Reading } from '../core/schema.js';
-import { AGENT_STOPS, runAgent } from './agent.js';
-import type { Assignment } from './pipeline.js';
-import type { PlanStep } from './plan-check.js';
-import { type Finding, report } from './plan-findings.js';
-import { referencesIn, resolveReferences } from './plan-references.js';
-import { expecting, formatOf, forWork, opening } from './questions.js';
-import { findTool, readCall } from './tool-calls.js';
+import { TaskError } from '../../core/errors.js';
+import type { ToolDeclaration } from '../../core/job.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Run, ToolResult } from '../../core/run.js';
+import type { Reading } from '../../core/schema.js';
+import { AGENT_STOPS, runAgent } from '../agent.js';
+import type { Assignment } from '../pipeline.js';
+import { expecting, formatOf, forWork, opening } from '../questions.js';
+import { findTool, readCall } from '../tool-calls.js';
+import type { PlanStep } from './check.js';
+import { type Finding, report } from './findings.js';
+import { referencesIn, resolveReferences } from './references.js';
 
 interface Work {
   step: PlanStep;

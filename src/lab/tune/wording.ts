@@ -9,7 +9,7 @@ const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const count = (value: number): string => value.toLocaleString('en-US');
 const perThousand = (usd: number): string => formatUsd(usd * 1000);
 
-export function findingsOf(tuning: Tuning): Report {
+export function reportOf(tuning: Tuning): Report {
   const { job, target, confidence, quality, cost, shares, models, rows, curve, confusions, badGold } = tuning;
   const measure =
     tuning.measure === 'accuracy' ? `of the accuracy of ${models.strong}` : `agreement with ${models.strong}`;

@@ -1,5 +1,5 @@
-import type { TaskError } from '../core/errors.js';
-import type { PlanStep } from './plan-check.js';
+import type { TaskError } from '../../core/errors.js';
+import type { PlanStep } from './check.js';
 
 export interface Finding {
   step: PlanStep;

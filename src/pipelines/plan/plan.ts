@@ -1,9 +1,9 @@
-import type { Run } from '../core/run.js';
-import type { Assignment, Expectation, Pipeline } from './pipeline.js';
-import { checkPlan, PLAN_SCHEMA, type Plan, type PlanStep } from './plan-check.js';
-import { type Finding, report } from './plan-findings.js';
-import { runSteps } from './plan-steps.js';
-import { checked, expecting, forAnswer, formatOf, forWork, opening } from './questions.js';
+import type { Run } from '../../core/run.js';
+import type { Assignment, Expectation, Pipeline } from '../pipeline.js';
+import { checked, expecting, forAnswer, formatOf, forWork, opening } from '../questions.js';
+import { checkPlan, PLAN_SCHEMA, type Plan, type PlanStep } from './check.js';
+import { type Finding, report } from './findings.js';
+import { runSteps } from './steps.js';
 
 const PLANNER = `Do not answer the task yet. Write the shortest plan that gathers and does what the answer needs, in JSON: {"steps": [{"id", "task", "dependsOn", "tool", "arguments"}]}.
 - "dependsOn" lists the ids of the steps that must succeed first. Other steps run at the same time.
