@@ -3,6 +3,7 @@ import { agree, defaultFields } from '../core/agreement.js';
 import type { Solution } from '../core/result.js';
 import type { Run } from '../core/run.js';
 import { tierJobs } from '../core/tuning.js';
+import { SCOPE } from './step-names.js';
 import type { Solve, Task } from './task.js';
 
 /** Also gives a small share of the cheaply routed tasks to the strong model, and notes whether it agreed. */
@@ -10,7 +11,7 @@ export async function audited(run: Run, task: Task, solution: Solution, solve: S
   const { job, prompt } = task;
   if (!('output' in solution) || solution.route.model === job.tiers.complex || !isDrawn(prompt, job.audit ?? 0))
     return solution;
-  const second = await solve(run.scope('audit'), { ...task, job: tierJobs(job).strong });
+  const second = await solve(run.scope(SCOPE.audit), { ...task, job: tierJobs(job).strong });
   if (!('output' in second)) return solution;
   const fields = job.learned?.fields ?? defaultFields(job.output);
   return {

@@ -5,6 +5,7 @@ import type { Expectation, Question, Respondent } from '../pipelines/index.js';
 import { fitted, roomIn, sizeOf } from './context.js';
 import { type Fault, faultOfContent, faultOfError, faultOfProtocol, faultOfReply, isTooLong } from './faults.js';
 import { spokenPart } from './reasoning.js';
+import { attemptAt } from './step-names.js';
 import { fromText, inText, speaksInText } from './text-protocol.js';
 
 const MOST_REPAIRS = 2;
@@ -43,7 +44,7 @@ export class Ladder implements Respondent {
   async ask<T>(run: Run, step: string, question: Question, expected: Expectation<T>): Promise<T> {
     let asking = question;
     for (let attempt = 1; ; attempt++) {
-      const outcome = await this.#attempt(run, attempt === 1 ? step : `${step}.${attempt}`, asking, expected);
+      const outcome = await this.#attempt(run, attemptAt(step, attempt), asking, expected);
       if ('value' in outcome) {
         this.#first ??= this.#latest;
         return outcome.value;

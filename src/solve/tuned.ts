@@ -4,6 +4,7 @@ import type { Solution } from '../core/result.js';
 import type { Run } from '../core/run.js';
 import { type LearnedRouter, LOCAL, tierJobs } from '../core/tuning.js';
 import { withConfidence } from './confidence.js';
+import { SCOPE } from './step-names.js';
 import type { Solve, Task } from './task.js';
 import { verifierOf } from './verify.js';
 
@@ -17,7 +18,7 @@ export async function solveTuned(
 ): Promise<Solution> {
   const { cheap, strong } = tierJobs(task.job);
   const toStrong = async (why: string): Promise<Solution> =>
-    because(why, await solve(run.scope('strong'), { ...task, job: strong }));
+    because(why, await solve(run.scope(SCOPE.strong), { ...task, job: strong }));
   if (decision.to === 'strong') return toStrong('the tuned router chose the strong model');
 
   if (decision.to === 'local') {
@@ -35,8 +36,8 @@ export async function solveTuned(
   const { escalateBelow } = decision;
   const askCheap = (scoped: Run): Promise<Solution> => solve(scoped, { ...task, job: cheap });
   const solution = await (learned.signal && escalateBelow !== undefined
-    ? withConfidence(run.scope('cheap'), { source: learned.signal, fields: learned.fields }, askCheap)
-    : askCheap(run.scope('cheap')));
+    ? withConfidence(run.scope(SCOPE.cheap), { source: learned.signal, fields: learned.fields }, askCheap)
+    : askCheap(run.scope(SCOPE.cheap)));
   // An agent may have acted, so it is never run a second time.
   if ('error' in solution && task.job.tools.length === 0)
     return toStrong(`${cheap.model} failed (${solution.error.code})`);

@@ -8,10 +8,11 @@ import { knownTexts, promptFor } from '../core/prompt.js';
 import { withdrawals } from '../core/question.js';
 import { CRASHES_TO_FAIL } from '../flow/suspicion.js';
 import { solve } from '../solve/solve.js';
+import { stepsTaken } from '../solve/step-names.js';
 import { cachedAnswer, cacheWrite } from './cached.js';
 import type { TaskContext } from './context.js';
 import { notification } from './errands/webhook.js';
-import { allStrongCost, stepsTaken } from './figures.js';
+import { allStrongCost } from './figures.js';
 import { Park } from './park.js';
 import { TaskRun } from './task-run.js';
 

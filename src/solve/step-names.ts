@@ -1,0 +1,24 @@
+// The names that solving gives to steps, and what can be read back from them. Journals hold them, so they never change.
+import type { Entry } from '../core/journal.js';
+
+export const SCOPE = { cheap: 'cheap', strong: 'strong', audit: 'audit' } as const;
+
+/** A repair, or a move up a tier, is a further attempt at the same step. */
+export const attemptAt = (step: string, attempt: number): string => (attempt === 1 ? step : `${step}.${attempt}`);
+
+/** An audit's steps, and the classifier's call. */
+const OVERHEAD = new RegExp(`^${SCOPE.audit}/|(^|/)route$`);
+const TIER_OR_ATTEMPT = new RegExp(String.raw`^(${SCOPE.cheap}|${SCOPE.strong})/|\.\d+$`, 'g');
+/** An agent's turn, or a plan's step. */
+const COUNTED = /(?:^|\/)(?:turn|step)(\d+)(?:[./]|$)/;
+
+/** One name for every attempt at a step, on either tier. Null for a step that adds nothing to the answer. */
+export function workOf(step: string): string | null {
+  return OVERHEAD.test(step) ? null : step.replace(TIER_OR_ATTEMPT, '');
+}
+
+/** In the unit of `maxSteps`. Undefined for a task with no agent. */
+export function stepsTaken(entries: Entry[]): number | undefined {
+  const numbers = entries.map((entry) => ('step' in entry ? Number(COUNTED.exec(entry.step)?.[1] ?? 0) : 0));
+  return numbers.reduce((most, number) => Math.max(most, number), 0) || undefined;
+}
