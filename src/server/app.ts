@@ -1,20 +1,23 @@
 import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
-import type { Desk } from '../app/live/live.js';
+import type { Desk } from '../app/live/desk.js';
 import { startMetrics } from '../app/metrics.js';
 import { Refusal } from '../app/refusal.js';
 import type { Access } from './access.js';
 import { checked, parseJson, readBody } from './body.js';
 import type { Endpoint } from './endpoint.js';
-import { errorResponse, json } from './errors.js';
+import { errorResponse } from './errors.js';
+import { json } from './json.js';
 import { LIMITS } from './limits.js';
 import { openApi } from './openapi.js';
 import { ASSETS, asset } from './page.js';
+import { approvalRoutes } from './routes/approvals.js';
 import { batchRoutes } from './routes/batches.js';
 import { fleetRoutes } from './routes/fleet.js';
 import { hookRoutes } from './routes/hooks.js';
 import { steeringRoutes } from './routes/steering.js';
 import { taskRoutes } from './routes/tasks.js';
+import { webhookRoutes } from './routes/webhooks.js';
 
 export interface Service {
   desk: Desk;
@@ -24,7 +27,15 @@ export interface Service {
 
 type Node = { Bindings: HttpBindings };
 
-const ENDPOINTS = [...taskRoutes, ...batchRoutes, ...steeringRoutes, ...fleetRoutes, ...hookRoutes];
+const ENDPOINTS = [
+  taskRoutes,
+  batchRoutes,
+  steeringRoutes,
+  approvalRoutes,
+  fleetRoutes,
+  hookRoutes,
+  webhookRoutes,
+].flat();
 const NO_BYTES = Buffer.alloc(0);
 
 export function buildApp(service: Service): Hono<Node> {

@@ -1,7 +1,7 @@
 // A route is declared once, and both its checks and its part of the OpenAPI document follow from that.
 import type { z } from 'zod';
 import type { Engine } from '../app/engine.js';
-import type { Desk } from '../app/live/live.js';
+import type { Desk } from '../app/live/desk.js';
 import type { Patience } from '../app/live/reading.js';
 import type { Audience } from './access.js';
 

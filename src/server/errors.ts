@@ -3,6 +3,7 @@ import { Refusal, type RefusalCode } from '../app/refusal.js';
 import { NoSuchBatch } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import type { Emit } from '../core/events.js';
+import { json } from './json.js';
 
 const STATUS: Record<RefusalCode | 'internal', number> = {
   bad_request: 400,
@@ -23,15 +24,6 @@ const HEADERS: Record<string, Record<string, string>> = {
   backlog_full: { 'retry-after': '5' },
   unavailable: { 'retry-after': '2' },
 };
-
-export const PRIVATE = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
-
-export function json(value: unknown, status = 200, headers?: Record<string, string>): Response {
-  return new Response(JSON.stringify(value), {
-    status,
-    headers: { 'content-type': 'application/json', ...PRIVATE, ...headers },
-  });
-}
 
 /** A fault of the service goes to the log, and the caller hears only that there was one. */
 export function errorResponse(error: Error, emit: Emit): Response {

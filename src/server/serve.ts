@@ -3,7 +3,7 @@ import { createServer, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { Engine } from '../app/engine.js';
-import { Desk } from '../app/live/live.js';
+import { Desk } from '../app/live/desk.js';
 import { checkEquippedForAll, work } from '../app/work.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { Environment } from '../core/settings.js';

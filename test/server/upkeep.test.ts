@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { clean } from '../../src/app/clean.js';
 import { Engine } from '../../src/app/engine.js';
-import { Desk } from '../../src/app/live/live.js';
+import { Desk } from '../../src/app/live/desk.js';
 import { loadSettings } from '../../src/config/load.js';
 import { parseTaskId, updateBatch } from '../../src/core/batch.js';
 import { sideBatch } from '../../src/core/errand.js';

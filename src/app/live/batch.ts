@@ -4,13 +4,13 @@ import type { Backend } from '../../core/backend.js';
 import { type Batch, batchCell, readJson, SHELF, storeDefinition, updateBatch } from '../../core/batch.js';
 import type { Job } from '../../core/job.js';
 import { dayOf } from '../../core/ledger.js';
+import { DAY_MS } from '../../core/time.js';
 import type { Engine } from '../engine.js';
 import { addressesOf, fingerprintOf, unnamedBatchId } from '../identity.js';
 import { newBatch } from '../submit.js';
 
 const LIVE_PRIORITY = 100;
 const MOST_COLUMNS = 200;
-const DAY_MS = 86_400_000;
 /** Longer than any request that began before midnight can take. */
 const GRACE_MS = 600_000;
 

@@ -3,14 +3,13 @@
 import type { CellRef, TaskRef } from '../../core/backend.js';
 import { type Batch, batchCell, readJson, SHELF } from '../../core/batch.js';
 import { digest, isJsonObject, type Json } from '../../core/json.js';
+import { DAY_MS } from '../../core/time.js';
 import type { Engine } from '../engine.js';
 
 export interface Binding extends TaskRef {
   /** The digest of the request that made it. */
   body: string;
 }
-
-const DAY_MS = 86_400_000;
 
 export const keyCell = (...parts: string[]): CellRef => ({ shelf: SHELF.liveKey, key: digest(JSON.stringify(parts)) });
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { StoreWatch } from '../../app/live/health.js';
+import type { StoreWatch } from '../../app/live/store-watch.js';
 import { STATUSES } from '../../app/results.js';
 import { summarize, summarizeAll } from '../../app/summary.js';
 import { endpoint } from '../endpoint.js';
-import { PRIVATE } from '../errors.js';
+import { PRIVATE } from '../json.js';
 import { LIMITS } from '../limits.js';
 import { name, result, row, summary, wait } from '../schemas.js';
 

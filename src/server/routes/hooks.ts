@@ -1,9 +1,6 @@
-import { z } from 'zod';
-import { Refusal } from '../../app/refusal.js';
-import { deliveries, resend } from '../../app/webhooks.js';
 import { parseJson } from '../body.js';
 import { endpoint } from '../endpoint.js';
-import { accepted, name } from '../schemas.js';
+import { accepted } from '../schemas.js';
 
 export const hookRoutes = [
   endpoint({
@@ -15,35 +12,6 @@ export const hookRoutes = [
     answer: accepted,
     async handle({ desk, id: job, bytes, header }) {
       return { id: await desk.submit(job, desk.hooks.ticket(job, { bytes, header }, parseJson)) };
-    },
-  }),
-  endpoint({
-    method: 'get',
-    path: '/webhooks',
-    summary: 'List the outgoing webhooks that are not delivered.',
-    query: z.object({ batch: name.optional() }),
-    answer: z.array(
-      z.object({
-        id: z.string(),
-        job: z.string(),
-        type: z.string(),
-        task: z.string(),
-        state: z.enum(['pending', 'failed']),
-        attempts: z.int(),
-        error: z.string().nullable(),
-      }),
-    ),
-    handle: ({ engine, query }) => deliveries(engine, query),
-  }),
-  endpoint({
-    method: 'post',
-    path: '/webhooks/:id/resend',
-    summary: 'Start again on a webhook that has given up.',
-    answer: z.object({ resent: z.int() }),
-    async handle({ engine, id }) {
-      const resent = await resend(engine, [id]);
-      if (resent === 0) throw new Refusal('not_found', `No webhook '${id}' has given up.`);
-      return { resent };
     },
   }),
 ];

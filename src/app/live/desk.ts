@@ -8,10 +8,10 @@ import { Refusal } from '../refusal.js';
 import { openBatch, type Submission } from '../submit.js';
 import { glance, type Summary } from '../summary.js';
 import { Backlog } from './backlog.js';
-import { StoreWatch } from './health.js';
 import { Hooks } from './hooks.js';
 import { Intake, type Ticket } from './intake.js';
 import { Reader } from './reading.js';
+import { StoreWatch } from './store-watch.js';
 
 export interface BatchRequest extends Omit<Submission, 'signal'> {
   job: string;
