@@ -3,7 +3,8 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
 
 /** Stands between a client and a test's own Redis, to lose a reply to a command that has run. */
-export async function startProxy(port: number) {
+export async function startProxy(firstPort: number) {
+  let port = firstPort;
   const sockets = new Set<Socket>();
   let losing: { marker: string; onLost: () => Promise<unknown> } | undefined;
   let paused: Promise<unknown> = Promise.resolve();
@@ -32,6 +33,10 @@ export async function startProxy(port: number) {
   });
   return {
     url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    /** As when a name comes to mean another server: open connections stay where they are. */
+    pointAt(next: number) {
+      port = next;
+    },
     /** Cuts the connection after the next command that holds `marker`, until `onLost` has finished. */
     loseReplyTo(marker: string, onLost: () => Promise<unknown> = async () => {}) {
       losing = { marker, onLost };

@@ -177,6 +177,16 @@ describe.skipIf(!hasRedisServer())('a Redis server', () => {
     expect(onConnection.mock.calls.flat()).toEqual([false, true]);
   });
 
+  test('is left for the new primary when a failover makes it a replica', async () => {
+    const [old, next] = await Promise.all([server(), server()]);
+    const proxy = await startProxy(old.port);
+    const store = await open({ redisUrl: proxy.url });
+    await admin(old.url).replicaof('127.0.0.1', next.port);
+    proxy.pointAt(next.port);
+    expect(await store.add('b', rows(2))).toBe(2);
+    expect(await (await open(next.where)).counters(['b'])).toEqual([{ ready: 2 }]);
+  });
+
   test('can be closed while it is down', async () => {
     const redis = await server();
     const onConnection = vi.fn();

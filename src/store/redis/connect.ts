@@ -5,11 +5,16 @@ import { Client } from './client.js';
 const FIRST_REPLY_TIMEOUT_MS = 4000;
 /** A connection that stays silent for this long is replaced. Longer than any wait of BullMQ's. */
 const SILENCE_TIMEOUT_MS = 15_000;
+/** Long enough for a service to notice that the store is away, and to answer so. */
+const FAILOVER_PAUSE_MS = 2000;
+/** Tells ioredis to connect anew, and to send the refused command again. */
+const RECONNECT_AND_RESEND = 2;
 const OLDEST_MAJOR_VERSION = 7;
 
 /** The first connection gets one try. From then on, commands wait for as long as the server is away. */
 export async function connect(address: Address): Promise<Client> {
   let established = false;
+  let wasDemoted = false;
   let firstError: unknown;
   const client = new Client({
     ...address.options,
@@ -19,7 +24,17 @@ export async function connect(address: Address): Promise<Client> {
     disconnectTimeout: 100,
     maxLoadingRetryTime: 250,
     maxRetriesPerRequest: null,
-    retryStrategy: (tries) => (established ? Math.min(tries * 50, 500) : null),
+    // A failover leaves the connection open to what is now a replica, while the address moves to the new primary.
+    reconnectOnError: ({ message }) => {
+      if (!established || !message.startsWith('READONLY ')) return false;
+      wasDemoted = true;
+      return RECONNECT_AND_RESEND;
+    },
+    retryStrategy: (tries) => {
+      const pause = wasDemoted ? FAILOVER_PAUSE_MS : Math.min(tries * 50, 500);
+      wasDemoted = false;
+      return established ? pause : null;
+    },
   });
   client.on('error', (error) => {
     firstError ??= error;
