@@ -64,7 +64,7 @@ export function App() {
             {error.message} These figures are from {desk.readAt.toLocaleTimeString()}, and the page keeps trying.
           </Problem>
         )}
-        {desk?.batches.some(({ simulated }) => simulated) && (
+        {desk?.fleet.simulated && (
           <p class="rehearsal">A rehearsal: a stand-in gives the answers, and nothing is billed.</p>
         )}
         {desk ? <View desk={desk} address={address} /> : <ReadState of={read} />}

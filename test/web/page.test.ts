@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { echo, openScene, promptOf, rows, until } from '../support/scene.js';
+import { collect, echo, openScene, promptOf, rows, until } from '../support/scene.js';
 import { HOSTILE, hasChromium, openPage, press, shows } from './browser.js';
 
 describe.skipIf(!hasChromium)('the page', () => {
@@ -72,6 +72,21 @@ describe.skipIf(!hasChromium)('the page', () => {
     await shows(page.getByRole('alert'), 'b.99');
   });
 
+  test('shows what the Batch API and the cache answered', async () => {
+    const scene = await openScene();
+    scene.configure({
+      providers: { main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchPollSeconds: 0.05 } },
+    });
+    const mill = await scene.open();
+    await collect(mill.map('echo', rows(2), { batch: 'first', batchApi: true }));
+    await collect(mill.map('echo', rows(2), { batch: 'second' }));
+    const { page, main, origin } = await openPage(scene, { flags: '--no-worker' });
+    await page.goto(`${origin}/#/batches/first`);
+    await shows(main, 'saved $0.000120 against live prices');
+    await page.goto(`${origin}/#/batches/second`);
+    await shows(page.locator('.stat', { hasText: 'From the cache' }), '2 rows');
+  });
+
   test('asks for the token, keeps it out of URLs, and marks a rehearsal', async () => {
     const token = 'operator-token-0123456789';
     const scene = await openScene();
@@ -82,9 +97,6 @@ describe.skipIf(!hasChromium)('the page', () => {
     await page.getByLabel('Token').fill(token);
     await page.keyboard.press('Enter');
     await shows(main, 'No batches yet');
-
-    const headers = { Authorization: `Bearer ${token}` };
-    await page.request.post(`${page.url()}v1/batches`, { headers, data: { job: 'echo', rows: rows(1) } });
     await page.reload();
     await shows(page.getByRole('banner'), 'Simulated');
     expect(await page.evaluate('[Object.values(sessionStorage), localStorage.length]')).toEqual([[token], 0]);

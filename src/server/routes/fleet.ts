@@ -12,7 +12,11 @@ export const fleetRoutes = [
       tasks: z.array(z.object({ job: z.string(), state: z.string(), count: z.int() })),
       models: z.array(z.object({ model: z.string(), quotaUsed: z.number().nullable(), inFlight: z.int() })),
       today: z.object({ costUsd: z.number(), budgetUsd: z.number().optional() }),
+      simulated: z.literal(true).optional(),
     }),
-    handle: ({ engine }) => fleetState(engine),
+    handle: async ({ engine }) => ({
+      ...(await fleetState(engine)),
+      ...(engine.simulated && { simulated: true as const }),
+    }),
   }),
 ];

@@ -6,11 +6,12 @@ import { get } from './api.js';
 import { paceOf, type Sample, withSample } from './pace.js';
 
 export type Batch = Summary & { pace: number | null };
+type Fleet = FleetState & { simulated?: true };
 
 /** All that the header and the overview show, read together. */
 export interface Desk {
   batches: Batch[];
-  fleet: FleetState;
+  fleet: Fleet;
   approvals: Approval[];
   webhooks: Undelivered[];
   readAt: Date;
@@ -26,7 +27,7 @@ export const sum = <T>(items: T[], of: (item: T) => number): number =>
 export async function readDesk(): Promise<Desk> {
   const [batches, fleet, approvals, webhooks] = await Promise.all([
     get<Summary[]>('/batches').then(withPace),
-    get<FleetState>('/fleet'),
+    get<Fleet>('/fleet'),
     get<Approval[]>('/approvals'),
     get<Undelivered[]>('/webhooks'),
   ]);

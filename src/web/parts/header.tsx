@@ -32,7 +32,7 @@ export function Header({ desk, view, isLive }: { desk?: Desk; view: string; isLi
         ))}
       </nav>
       <div class="connection">
-        {desk?.batches.some(({ simulated }) => simulated) && <Badge tone="warn">Simulated</Badge>}
+        {desk?.fleet.simulated && <Badge tone="warn">Simulated</Badge>}
         {desk && <Badge tone={isLive ? 'good' : 'bad'}>{isLive ? 'Live' : 'Disconnected'}</Badge>}
       </div>
     </header>

@@ -5,8 +5,9 @@ import { Empty, Stat } from '../parts/basics.js';
 import { BatchCard } from '../parts/batch-card.js';
 import { Rows } from '../parts/rows.js';
 
-function Spending({ batch: { models, savingUsd, possiblyBilledUsd, audit } }: { batch: Batch }) {
-  if (models.length === 0) return null;
+function Spending({ batch }: { batch: Batch }) {
+  const { models, cachedTasks, localTasks, batchApi, savingUsd, possiblyBilledUsd, audit } = batch;
+  if (models.length + cachedTasks + localTasks + possiblyBilledUsd === 0) return null;
   return (
     <dl class="stats">
       {models.map(({ model, costUsd, calls, inputTokens, outputTokens }) => (
@@ -14,6 +15,21 @@ function Spending({ batch: { models, savingUsd, possiblyBilledUsd, audit } }: { 
           {count(calls, 'call')}, {number(inputTokens + outputTokens)} tokens
         </Stat>
       ))}
+      {cachedTasks > 0 && (
+        <Stat label="From the cache" value={count(cachedTasks, 'row')}>
+          at no cost
+        </Stat>
+      )}
+      {localTasks > 0 && (
+        <Stat label="By the tuned router" value={count(localTasks, 'row')}>
+          with no call
+        </Stat>
+      )}
+      {batchApi.calls > 0 && (
+        <Stat label="Batch API" value={count(batchApi.calls, 'call')}>
+          saved {money(batchApi.savedUsd)} against live prices
+        </Stat>
+      )}
       {savingUsd !== null && savingUsd !== 0 && (
         <Stat label={savingUsd > 0 ? 'Saved, about' : 'Extra cost, about'} value={money(Math.abs(savingUsd))}>
           against the strong model alone
