@@ -1,6 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
+import { parseExactly } from '../app/live/exact-json.js';
 import { Refusal } from '../app/refusal.js';
+import { messageOf } from '../core/errors.js';
 import type { Json } from '../core/json.js';
 import { LIMITS } from './limits.js';
 
@@ -25,19 +27,17 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** An empty body is an empty object. */
 export function parseJson(bytes: Buffer): Json {
-  let value: Json;
-  try {
-    value = bytes.length === 0 ? {} : JSON.parse(utf8.decode(bytes));
-  } catch {
-    throw new Refusal('bad_request', 'The body is not valid JSON in UTF-8.');
-  }
-  if (!isDeeperThan(value, LIMITS.depth)) return value;
+  const { value, depth } = decoded(bytes);
+  if (depth <= LIMITS.depth) return value;
   throw new Refusal('too_large', `The body is nested deeper than the limit of ${LIMITS.depth} levels.`);
 }
 
-function isDeeperThan(value: Json, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((part) => isDeeperThan(part, levels - 1));
+function decoded(bytes: Buffer): ReturnType<typeof parseExactly> {
+  try {
+    return parseExactly(utf8.decode(bytes) || '{}');
+  } catch (error) {
+    throw new Refusal('bad_request', `The body is not valid JSON in UTF-8 (${messageOf(error)}).`);
+  }
 }
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown, place: string): T {

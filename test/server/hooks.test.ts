@@ -41,10 +41,40 @@ test('signed payloads become tasks, once each', async () => {
     expect((await send({ ...payload, event: 42 }, { signed: payload })).status).toBe(401);
     expect((await post(`/v1/hooks/${job}`, payload)).status).toBe(401);
     expect((await send({ ticket: payload.ticket })).body.error.message).toContain("no 'event'");
-    expect((await send({ event: 43 })).status).toBe(422);
     expect((await send(payload, { at: new Date(Date.now() - 600_000) })).status).toBe(job === 'plain' ? 202 : 401);
   }
   expect((await post('/v1/hooks/echo', {})).status).toBe(404);
   expect(scene.simulator.calls).toHaveLength(3);
   expect(await scene.cli('serve')).toMatchObject({ code: 2, stderr: expect.stringContaining('Set DESK') });
+});
+
+test('a payload that does not fit the hook is refused, and both the sender and the log hear why', async () => {
+  const hook = {
+    secretEnv: 'DESK',
+    signature: { header: 'X-Signature', prefix: 'sha256=' },
+    input: { text: 'ticket.body', mood: 'ticket.mood' },
+    eventId: 'event',
+    key: 'ticket.from',
+  };
+  const scene = await openScene({ config: { jobs: { echo: { ...ECHO_JOB, hook } } } });
+  const { post, get, running } = await startService(scene, '--no-worker', { MILLRACE_TOKEN: TOKEN, DESK: SECRET });
+  const send = (body: string) => post('/v1/hooks/echo', body, SIGNERS.plain(body));
+
+  for (const [payload, words] of [
+    [{ event: 1, ticket: { from: 7, mood: 'calm' } }, "no 'ticket.body' (jobs.echo.hook.input.text)"],
+    [{ event: 1, ticket: { body: 'a' } }, "no 'ticket.from' (jobs.echo.hook.key)"],
+    [{ ticket: { from: 7, body: 'a' } }, "no 'event' (jobs.echo.hook.eventId)"],
+  ] as const) {
+    const { status, body } = await send(JSON.stringify(payload));
+    expect([status, body.error?.message]).toEqual([422, expect.stringContaining(words)]);
+    await running.says(words);
+  }
+
+  // A field that the prompt does without may be absent, and ids that a double would round stay apart.
+  const event = (id: string, attempt: number) =>
+    send(`{"event": ${id}, "attempt": ${attempt}, "ticket": {"from": ${id}, "body": "a"}}`);
+  const first = (await event('12345678901234567891', 1)).body;
+  expect((await event('12345678901234567891', 2)).body).toEqual(first);
+  expect((await event('12345678901234567892', 1)).body).not.toEqual(first);
+  expect((await get(`/v1/tasks/${first.id}`)).body.key).toBe('12345678901234567891');
 });

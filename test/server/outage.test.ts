@@ -1,6 +1,7 @@
+import { Redis } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
 import { hasRedisServer, startRedis } from '../support/redis.js';
-import { openScene, until } from '../support/scene.js';
+import { openScene, rows, until } from '../support/scene.js';
 import { startService, ticket } from './service.js';
 
 test.skipIf(!hasRedisServer())(
@@ -28,3 +29,20 @@ test.skipIf(!hasRedisServer())(
     expect(scene.prompts()).toEqual(['before', 'during']);
   },
 );
+
+test.skipIf(!hasRedisServer())('a full Redis is no fault of the request, which works later', async () => {
+  const redis = await startRedis();
+  onTestFinished(() => redis.stop());
+  const admin = new Redis(redis.url);
+  onTestFinished(() => admin.disconnect());
+  const { post } = await startService(await openScene(), `--no-worker --redis ${redis.url}`);
+  const send = async () => [
+    await post('/v1/tasks', ticket('a')),
+    await post('/v1/batches', { job: 'echo', rows: rows(2) }),
+  ];
+
+  await admin.config('SET', 'maxmemory', '1');
+  expect(await send()).toMatchObject([{ status: 503 }, { status: 503 }]);
+  await admin.config('SET', 'maxmemory', '0');
+  expect(await send()).toMatchObject([{ status: 202 }, { status: 202, body: { tasks: { total: 2 } } }]);
+});

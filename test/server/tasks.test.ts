@@ -76,3 +76,12 @@ describe.each(backends)('%s', (backend) => {
     expect((await (await scene.open()).inspect(last)).output).toBe('re: slow');
   });
 });
+
+test('a number that JavaScript would round keeps its digits, as in a file', async () => {
+  const { post, finished } = await startService(await openScene());
+  const input = '{"text": 12345678901234567891, "small": 1.5}';
+  const { id } = (await post('/v1/tasks', `{"job": "echo", "input": ${input}}`)).body;
+  await post('/v1/batches', `{"job": "echo", "batch": "b", "rows": [${input}]}`);
+  for (const task of [id, 'b.1'])
+    expect(await finished(task)).toMatchObject({ input: { small: 1.5 }, output: 're: 12345678901234567891' });
+});

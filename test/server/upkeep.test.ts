@@ -1,7 +1,8 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { clean } from '../../src/app/clean.js';
 import { Engine } from '../../src/app/engine.js';
 import { Desk } from '../../src/app/live/desk.js';
+import { fleetState } from '../../src/app/metrics.js';
 import { loadSettings } from '../../src/config/load.js';
 import { parseTaskId, updateBatch } from '../../src/core/batch.js';
 import { sideBatch } from '../../src/core/errand.js';
@@ -61,4 +62,17 @@ test.each(backends)('%s: a live batch is removed after its day and its webhooks'
   expect(await engine.backend.get(delivery)).toBeNull();
 
   expect(await desk.submit('echo', { key: null, input: { text: 'another' } })).not.toBe(id);
+});
+
+test("a ticket's age counts from its own arrival, not from the day's first", async () => {
+  const { engine, desk } = await openDesk('embedded');
+  const start = engine.backend.now();
+  const clock = vi.spyOn(engine.backend, 'now').mockReturnValue(start);
+  const id = await desk.submit('echo', TICKET);
+  await updateBatch(engine.backend, batchOf(id), (record) => ({ ...record, createdAt: start - 900_000 }));
+  clock.mockReturnValue(start + 30_000);
+  expect((await fleetState(engine)).oldest).toEqual([
+    { job: 'echo', source: 'live', seconds: 30 },
+    { job: 'echo', source: 'batch', seconds: 0 },
+  ]);
 });

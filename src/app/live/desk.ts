@@ -3,6 +3,7 @@ import type { JsonObject } from '../../core/json.js';
 import { textOf } from '../../core/path.js';
 import { suggest } from '../../core/suggest.js';
 import { rowsOfScript } from '../../producer/rows.js';
+import { StoreFull } from '../../store/full.js';
 import type { Engine } from '../engine.js';
 import { Refusal } from '../refusal.js';
 import { openBatch, type Submission } from '../submit.js';
@@ -33,7 +34,7 @@ export class Desk {
     readonly engine: Engine,
     maxBacklog: number,
   ) {
-    this.hooks = new Hooks(engine.settings, engine.equipment.supplies.env);
+    this.hooks = new Hooks(engine, (job, ticket) => this.submit(job, ticket));
     this.reader = new Reader(engine);
     this.store = new StoreWatch(engine);
     this.#liveBacklog = new Backlog(engine.backend, 'live', maxBacklog);
@@ -51,7 +52,9 @@ export class Desk {
     if (!this.#batchBacklog.take(rows.length)) throw this.#batchBacklog.refusal();
     const source = rowsOfScript(rows, key === undefined ? undefined : (row) => keyOf(row, key));
     const { batch, fill } = await openBatch(this.engine, job, source, submission);
-    await fill();
+    await fill().catch((error: unknown) => {
+      throw error instanceof StoreFull ? new Refusal('unavailable', error.message) : error;
+    });
     return glance(this.engine, batch.id);
   }
 

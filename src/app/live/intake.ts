@@ -14,10 +14,13 @@ import { bind, keyCell } from './keys.js';
 export interface Ticket extends Omit<TaskPayload, 'erased'> {
   /** Tickets with one sender and key are one task. Those whose `body` differs from the first's are refused. */
   once?: { sender: string; key: string; body: string };
+  /** Sentences on what the input lacks, for a refusal to end with. */
+  gaps?: string[];
 }
 
 interface Arrival {
   ticket: Ticket;
+  at: number;
   lane: string;
   cell: CellRef | undefined;
   resolve(id: string): void;
@@ -47,16 +50,17 @@ export class Intake {
     const lane = this.#laneFor(ticket);
     const cell = ticket.once && keyCell(this.job.name, ticket.once.sender, ticket.once.key);
     return new Promise((resolve, reject) => {
-      this.#arrivals.push({ ticket, lane, cell, resolve, reject });
+      this.#arrivals.push({ ticket, at: this.engine.backend.now(), lane, cell, resolve, reject });
       if (!this.#isStoring) void this.#storeAll();
     });
   }
 
-  #laneFor({ input }: Ticket): string {
+  #laneFor({ input, gaps = [] }: Ticket): string {
     try {
       return this.#admit(input);
     } catch (error) {
-      throw new Refusal('invalid', `The job '${this.job.name}' cannot take this input: ${messageOf(error)}`);
+      const cause = `The job '${this.job.name}' cannot take this input: ${messageOf(error)}`;
+      throw new Refusal('invalid', [cause, ...gaps].join(' '));
     }
   }
 
@@ -114,7 +118,8 @@ export class Intake {
   }
 }
 
-function newTask({ row, arrival: { lane, ticket } }: Placed): NewTask {
+/** `at` is what the gauge of the oldest live task goes by. */
+function newTask({ row, arrival: { ticket, at, lane } }: Placed): NewTask {
   const { key, input, owner } = ticket;
-  return { row, lane, payload: JSON.stringify({ key, input, owner } satisfies TaskPayload) };
+  return { row, lane, payload: JSON.stringify({ key, input, owner, at } satisfies TaskPayload & { at: number }) };
 }

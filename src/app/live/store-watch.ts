@@ -29,7 +29,7 @@ export class StoreWatch {
     });
   }
 
-  /** Asks now. A store that is full still answers reads, so this writes too. */
+  /** Asks now. A store whose disk is full still answers reads, so this writes too. */
   async check(): Promise<'ok' | 'away' | 'refusing'> {
     const { backend } = this.engine;
     try {

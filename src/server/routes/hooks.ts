@@ -11,7 +11,7 @@ export const hookRoutes = [
     status: 202,
     answer: accepted,
     async handle({ desk, id: job, bytes, header }) {
-      return { id: await desk.submit(job, desk.hooks.ticket(job, { bytes, header }, parseJson)) };
+      return { id: await desk.hooks.accept(job, { bytes, header }, parseJson) };
     },
   }),
 ];

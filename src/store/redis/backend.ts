@@ -16,6 +16,7 @@ import {
 import { messageOf, UsageError } from '../../core/errors.js';
 import { checkRows, checkTallies, isRow, ROW_LIMIT } from '../checks.js';
 import { checkFormat } from '../format.js';
+import { StoreFull } from '../full.js';
 import type { StoreOptions } from '../open.js';
 import { parseAddress } from './address.js';
 import { Cells } from './cells.js';
@@ -91,7 +92,7 @@ class RedisBackend implements Backend {
       });
     } catch (error) {
       if (!messageOf(error).startsWith('OOM ')) throw error;
-      throw new UsageError(
+      throw new StoreFull(
         `Redis at ${this.location} is full, so it takes no more tasks. Those that it accepted are safe. ` +
           'Raise its maxmemory or remove finished batches, then try again.',
       );
