@@ -1,12 +1,13 @@
 import type { JsonSchema } from '../core/job.js';
-import { isJsonObject } from '../core/json.js';
 import { memoize } from '../core/memoize.js';
 import type { Solution } from '../core/result.js';
 import type { ModelReply, ModelRequest, Run } from '../core/run.js';
-import { membersOf, parseJson } from '../core/schema.js';
+import { membersOf, readJson } from '../core/schema.js';
 import type { ConfidenceSignal } from '../core/tuning.js';
+import { spokenPart } from './reasoning.js';
 
 const STATED = 'chance_of_being_right';
+const HAS_STATED: JsonSchema = { type: 'object', properties: { [STATED]: {} }, required: [STATED] };
 
 /** Last, so that the model states it once it has answered. */
 const withStated = memoize((schema: JsonSchema): JsonSchema => {
@@ -44,9 +45,10 @@ async function askStated(run: Run, step: string, request: ModelRequest): Promise
   const { format } = request;
   if (!format) return run.model(step, request);
   const reply = await run.model(step, { ...request, format: { ...format, schema: withStated(format.schema) } });
-  const written = parseJson(reply.message.content ?? '');
-  if (!isJsonObject(written)) return reply;
-  const { [STATED]: stated, ...answer } = written;
+  // Found as the answer will be, so that it is not left in one that has fences or prose around it.
+  const written = readJson(spokenPart(reply).message.content ?? '', HAS_STATED);
+  if ('complaint' in written) return reply;
+  const { [STATED]: stated, ...answer } = membersOf(written.value);
   const message = { ...reply.message, content: JSON.stringify(answer) };
   return { ...reply, message, confidence: typeof stated === 'number' ? stated / 100 : undefined };
 }
