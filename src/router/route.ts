@@ -23,6 +23,8 @@ export interface Choice {
 interface Settled {
   model: string | undefined;
   pipeline: PipelineName | undefined;
+  /** For the model, the pipeline or the step limit. */
+  needsClassifier: boolean;
   reasons: string[];
 }
 
@@ -35,9 +37,8 @@ const SAFE: Classification = { complexity: 'complex', approach: 'explore' };
 
 /** Takes the cheapest evidence first: the job, its rules, and only then the classifier. */
 export async function route(run: Run, job: Job, subject: Subject): Promise<Choice> {
-  const settled = settle(job, subject);
-  const { model, pipeline, reasons } = settled;
-  if (model && pipeline && !needsStepLimit(job, settled)) return { model, pipeline, reason: reasons.join('; ') };
+  const { model, pipeline, needsClassifier, reasons } = settle(job, subject);
+  if (model && pipeline && !needsClassifier) return { model, pipeline, reason: reasons.join('; ') };
 
   const reading = await classify(run, job, subject.prompt);
   const { complexity, approach, question } = 'value' in reading ? reading.value : SAFE;
@@ -76,15 +77,12 @@ export function firstModel(job: Job, subject: Subject): string | null {
   if (decision) return decision.to === 'local' ? null : firstModel(tierJobs(job)[decision.to], subject);
   const stage = job.stages?.find(isModelStage);
   if (stage) return firstModel(stageJob(job, stage), subject);
-  const settled = settle(job, subject);
-  return settled.model && settled.pipeline && !needsStepLimit(job, settled) ? settled.model : job.tiers.classifier;
+  const { model, needsClassifier } = settle(job, subject);
+  return model && !needsClassifier ? model : job.tiers.classifier;
 }
 
-function needsStepLimit(job: Job, { pipeline }: Settled): boolean {
-  return job.stepLimits !== undefined && (pipeline === 'react' || pipeline === 'plan');
-}
-
-function settle(job: Job, subject: Subject): Settled {
+/** What the job and its rules decide. */
+export function settle(job: Job, subject: Subject): Settled {
   let model = job.model === 'auto' ? undefined : job.model;
   let pipeline = fixedPipeline(job);
   if (job.tools.length === 0) pipeline ??= 'direct';
@@ -104,7 +102,8 @@ function settle(job: Job, subject: Subject): Settled {
     model = simple;
     reasons.push('every tier has the same model');
   }
-  return { model, pipeline, reasons };
+  const needsStepLimit = job.stepLimits !== undefined && (pipeline === 'react' || pipeline === 'plan');
+  return { model, pipeline, needsClassifier: !model || !pipeline || needsStepLimit, reasons };
 }
 
 /** A job that brings its own steps leaves only the model to choose, like a direct one. */

@@ -84,6 +84,11 @@ test('a sample is measured, teaches the limits, and is reused by the full run', 
   const { value: run } = await scene.json('run in.jsonl --out out.jsonl');
   expect(run).toMatchObject({ batch: value.measured?.batch, costUsd: 0.006 });
   expect(scene.simulator.calls).toHaveLength(40);
+
+  scene.write('in.jsonl', rows(400));
+  expect((await scene.cli('estimate in.jsonl --sample 10')).stdout).toMatch(
+    /10 of the sampled rows came from the cache/,
+  );
 });
 
 test('says what it does not know, and where a row is bad', async () => {

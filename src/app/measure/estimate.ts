@@ -98,7 +98,11 @@ export async function estimate(
     measured,
     limits: quotas,
     unpriced: models.filter(({ price }) => !price).map((model) => model.name),
-    assumptions: assumptionsOf(job, routed.routes.classified),
+    assumptions: assumptionsOf(
+      job,
+      routed.routes.classified,
+      run?.traces.filter(({ result }) => result.cached).length ?? 0,
+    ),
     ...(engine.simulated && { simulated: true }),
   };
 }

@@ -6,7 +6,7 @@ import { answerTokens, BYTES_PER_TOKEN, type Range } from './tokens.js';
 const span = ({ low, high }: Range): string => (low === high ? `${low}` : `${low} to ${high.toLocaleString('en-US')}`);
 
 /** What an estimate of this job takes for granted, in sentences. */
-export function assumptionsOf(job: Job, classifiedRows: number): string[] {
+export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows: number): string[] {
   const parts = job.stages?.filter(isModelStage).map((stage) => stageJob(job, stage)) ?? [job];
   const hasTools = (...pipelines: Job['pipeline'][]): boolean =>
     parts.some(({ pipeline, tools }) => tools.length > 0 && pipelines.includes(pipeline));
@@ -24,5 +24,7 @@ export function assumptionsOf(job: Job, classifiedRows: number): string[] {
     job.stages !== undefined && "A stage's prompt holds at most the row and the results of the stages before it.",
     job.pipeline === 'custom' && 'The pipeline is code, whose calls cannot be foreseen.',
     'No repairs, moves up a tier or hidden reasoning tokens, which add cost, and no cached input, which saves some.',
+    cachedSampleRows > 0 &&
+      `The other rows are in the cache as often as the sample's. ${cachedSampleRows.toLocaleString('en-US')} of the sampled rows came from the cache, and count as free in the measured figures.`,
   ].filter((sentence) => sentence !== false);
 }

@@ -1,9 +1,10 @@
 // The calls that one row is likely to make, at the cheap end and at the dear one.
 import type { Job, PipelineName } from '../../core/job.js';
 import { memoize } from '../../core/memoize.js';
+import { textOf } from '../../core/path.js';
 import { isModelStage, stageJob } from '../../core/stages.js';
 import { LOCAL, tierJobs } from '../../core/tuning.js';
-import { firstModel, learnedDecision, type Subject } from '../../router/index.js';
+import { learnedDecision, leavesModelOpen, type Subject, settle } from '../../router/index.js';
 import { answerTokens, atBothEnds, type End, type Range, tokensIn } from './tokens.js';
 
 /** One or more calls to a model. The tokens are those of all of them. */
@@ -29,24 +30,22 @@ const FRAME_TOKENS = 8;
 const SCHEMA_FRAME_TOKENS: Range = { low: 0, high: 30 };
 /** The classifier's fixed instructions and schema, and the most that it is shown of each part of a job. */
 const CLASSIFIER = { fixedBytes: 680, taskChars: 2000, systemChars: 600, toolChars: 120, reply: { low: 9, high: 20 } };
-/** No model has this name. */
-const UNDECIDED = '';
 
 export function callsOfRow(job: Job, subject: Subject, end: End): Calls[] {
   if (job.stages) return callsOfChain(job, subject, end);
   if (!subject.prompt.trim()) return [];
   const promptTokens = tokensIn(Buffer.byteLength(subject.prompt), end);
   const decision = learnedDecision(job, subject);
-  if (!decision) return callsOfTask(job, subject, promptTokens, end);
-
   const callsOn = (tier: 'cheap' | 'strong'): Calls[] => callsOfTask(tierJobs(job)[tier], subject, promptTokens, end);
+  const alsoOnStrong = (share = 0): Calls[] =>
+    share > 0 ? callsOn('strong').map((calls) => partOf(calls, share)) : [];
+  if (!decision) {
+    const mayBeAudited = end === 'high' && leavesModelOpen(job, subject);
+    return [...callsOfTask(job, subject, promptTokens, end), ...alsoOnStrong(mayBeAudited ? job.audit : 0)];
+  }
   if (decision.to === 'strong') return callsOn('strong');
   const mayMoveUp = end === 'high' && decision.to === 'cheap' && decision.escalateBelow !== undefined;
-  const strongShare = mayMoveUp ? 1 : (job.audit ?? 0);
-  return [
-    ...(decision.to === 'cheap' ? callsOn('cheap') : []),
-    ...(strongShare > 0 ? callsOn('strong').map((calls) => partOf(calls, strongShare)) : []),
-  ];
+  return [...(decision.to === 'cheap' ? callsOn('cheap') : []), ...alsoOnStrong(mayMoveUp ? 1 : job.audit)];
 }
 
 function partOf(whole: Calls, share: number): Calls {
@@ -58,19 +57,15 @@ function partOf(whole: Calls, share: number): Calls {
 export function settledModel(job: Job, subject: Subject): string | undefined {
   const decision = learnedDecision(job, subject);
   if (decision) return decision.to === 'local' ? LOCAL : tierJobs(job)[decision.to].model;
-  return firstModel(probesOf(job).forModel, subject) || undefined;
+  return settle(job, subject).model;
 }
-
-/** Copies of the job for which `firstModel` shows where the classifier would be asked, so that routing has one home. */
-const probesOf = memoize((job: Job) => {
-  const forCall: Job = { ...job, tiers: { ...job.tiers, classifier: UNDECIDED } };
-  const forModel: Job = { ...forCall, pipeline: 'direct' };
-  return { forCall, forModel };
-});
 
 /** A stage's prompt is not known before the run: it is taken to hold the row and, at most, all that came before. */
 function callsOfChain(job: Job, subject: Subject, end: End): Calls[] {
-  const rowTokens = tokensIn(Buffer.byteLength(subject.prompt || Object.values(subject.input).join(' ')), end);
+  const rowTokens = tokensIn(
+    Buffer.byteLength(subject.prompt || Object.values(subject.input).map(textOf).join(' ')),
+    end,
+  );
   let earlierTokens = 0;
   return (job.stages ?? []).flatMap((stage, index) => {
     if (!isModelStage(stage)) {
@@ -85,15 +80,14 @@ function callsOfChain(job: Job, subject: Subject, end: End): Calls[] {
 }
 
 function callsOfTask(job: Job, subject: Subject, promptTokens: number, end: End): Calls[] {
-  const model = settledModel(job, subject) ?? tierModels(job)[end];
-  const isClassified = firstModel(probesOf(job).forCall, subject) === UNDECIDED;
+  const { model = tierModels(job)[end], needsClassifier } = settle(job, subject);
   const reviews = (job.verify ?? []).flatMap(({ review, when, if: only }): Calls[] => {
     if (!review || (end === 'low' && (when || only))) return [];
     const inputTokens = promptTokens + answerTokens(job)[end] + tokensIn(review.criteria.length + 400, end);
     return [{ model: review.model, calls: 1, inputTokens, outputTokens: REVIEW_TOKENS[end] }];
   });
   return [
-    ...(isClassified ? [classifierCall(job, promptTokens, end)] : []),
+    ...(needsClassifier ? [classifierCall(job, promptTokens, end)] : []),
     ...pipelineCalls(job, model, promptTokens + fixedTokens(job)[end], end),
     ...reviews,
   ];

@@ -1,6 +1,6 @@
 // Adds up rows' calls, and prices them. Every estimate in dollars comes from here.
 import type { Job } from '../../core/job.js';
-import { costOf, toUsd } from '../../core/money.js';
+import { costAtPrice, type Rates, toUsd } from '../../core/money.js';
 import type { Subject } from '../../router/index.js';
 import { type Calls, callsOfRow } from './calls.js';
 import { atBothEnds, type Range } from './tokens.js';
@@ -37,7 +37,7 @@ export class Workload {
 
   add(row: Subject): void {
     for (const end of ['low', 'high'] as const) {
-      for (const calls of callsOfRow(this.job, row, end)) merge(this.calls[end], calls);
+      for (const calls of callsOfRow(this.job, row, end)) merge(this.job, this.calls[end], calls);
     }
   }
 
@@ -51,10 +51,19 @@ export class Workload {
   }
 }
 
-function merge(totals: Calls[], more: Calls): void {
+/** A price's tiers go by the size of one call, however many calls have been added up. */
+function ratesOf(job: Job, { model, calls, inputTokens }: Calls): Rates | undefined {
+  const price = job.models[model]?.price ?? undefined;
+  return price?.tiers?.findLast(({ above }) => inputTokens / calls > above) ?? price;
+}
+
+function merge(job: Job, totals: Calls[], more: Calls): void {
   const total = totals.find(
-    ({ model, isClassifier, outputCap }) =>
-      model === more.model && isClassifier === more.isClassifier && outputCap === more.outputCap,
+    (calls) =>
+      calls.model === more.model &&
+      calls.isClassifier === more.isClassifier &&
+      calls.outputCap === more.outputCap &&
+      ratesOf(job, calls) === ratesOf(job, more),
   );
   if (!total) {
     totals.push({ ...more });
@@ -67,10 +76,14 @@ function merge(totals: Calls[], more: Calls): void {
 
 function priceOf(job: Job, totals: Calls[]): number | null {
   let nanos = 0;
-  for (const { model, inputTokens, outputTokens } of totals) {
-    const price = job.models[model]?.price;
-    if (!price) return null;
-    nanos += costOf({ inputTokens, outputTokens, cachedTokens: 0, reasoningTokens: 0 }, price);
+  for (const calls of totals) {
+    const rates = ratesOf(job, calls);
+    if (!rates) return null;
+    const { inputTokens, outputTokens } = calls;
+    nanos += costAtPrice(
+      { inputTokens, outputTokens, cachedTokens: 0, reasoningTokens: 0 },
+      { ...rates, tiers: undefined },
+    );
   }
   return toUsd(nanos);
 }
