@@ -1,22 +1,28 @@
 import { TrialStopped } from '../app/measure/trials.js';
-import { exitCodeFor } from './exit.js';
-import type { Session } from './session.js';
+import { EXIT, exitCodeFor } from './exit.js';
+import { interruption, type Session } from './session.js';
 import { report } from './text/summary.js';
 
-/** Runs a command that rests on trials. If one stops, it says why and how to go on, and sets the exit status. */
-export async function unlessStopped(
+/** Runs a command that rests on trials. If one stops or is interrupted, it says how to go on, and sets the exit status. */
+export async function resumably(
   { display, answer }: Session,
-  signal: AbortSignal,
-  command: () => Promise<void>,
+  command: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  const signal = interruption((message) => display.say(message));
   try {
-    await command();
+    await command(signal);
   } catch (error) {
-    if (!(error instanceof TrialStopped)) throw error;
-    display.say(
-      `${report(error.summary)}\nThat is one part of the sample, with what was left of the budget. Nothing is lost: once that is settled, run the same command again.`,
-    );
-    answer(error.summary, '');
-    process.exitCode = exitCodeFor(error.summary, signal.aborted);
+    if (error instanceof TrialStopped) {
+      display.say(
+        `${report(error.summary)}\nThat is one part of the sample, with what was left of the budget. Nothing is lost: once that is settled, run the same command again.`,
+      );
+      answer(error.summary, '');
+      process.exitCode = exitCodeFor(error.summary, signal.aborted);
+    } else if (error === signal.reason) {
+      const message = 'Interrupted. Run the same command again to go on.';
+      display.say(message);
+      answer({ error: { code: 'interrupted', message } }, '');
+      process.exitCode = EXIT.interrupted;
+    } else throw error;
   }
 }

@@ -4,12 +4,14 @@ import { updateBatch } from '../../core/batch.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import { type Entry, parseJournal } from '../../core/journal.js';
+import { digest } from '../../core/json.js';
 import { toNanos } from '../../core/money.js';
 import type { Result } from '../../core/result.js';
 import { resultOf } from '../../core/result-line.js';
 import { taskPages } from '../../producer/pages.js';
 import type { Row, Rows } from '../../producer/rows.js';
 import type { Engine } from '../engine.js';
+import { fingerprintOf, unnamedBatchId } from '../identity.js';
 import { markRead } from '../results.js';
 import { openBatch } from '../submit.js';
 import { glance, type Summary } from '../summary.js';
@@ -56,12 +58,8 @@ export async function runTrials<T>(
   for (const { job, rows } of trials) {
     // With no money until its turn, so that another worker cannot spend one budget on several of them at once.
     const submission = { signal, isTrial: true, batchApi: false, budgetUsd: budgetUsd === undefined ? undefined : 0 };
-    const { batch, fill } = await openBatch(
-      engine,
-      options.usesCache ? job : { ...job, cache: false },
-      rowsOf(rows),
-      submission,
-    );
+    const tried: Job = options.usesCache ? job : { ...job, cache: false };
+    const { batch, fill } = await openBatch(engine, tried, rowsOf(rows), { ...submission, batch: nameOf(tried, rows) });
     await fill();
     ids.push(batch.id);
   }
@@ -84,6 +82,13 @@ export async function runTrials<T>(
     finished.push({ outcomes, summary });
   }
   return finished;
+}
+
+/** A batch keeps the router that it started with, so each tuned router needs a batch of its own to be measured. */
+function nameOf(job: Job, rows: Row[]): string | undefined {
+  if (!job.learned) return undefined;
+  const rowDigests = rows.map(({ key, input }) => digest(JSON.stringify([key, input])));
+  return unnamedBatchId(job.name, `trial ${JSON.stringify([job.learned, rowDigests])}`, fingerprintOf(job));
 }
 
 function rowsOf(rows: Row[]): Rows {

@@ -6,6 +6,7 @@ import type { Json } from '../../core/json.js';
 import { textOf } from '../../core/path.js';
 import { promptFor } from '../../core/prompt.js';
 import { suggest } from '../../core/suggest.js';
+import { cut } from '../../core/text.js';
 import { shapeOf } from '../../core/tuning.js';
 import type { Example } from '../../lab/learn/fit.js';
 import { drawSample } from '../../lab/sample.js';
@@ -16,6 +17,8 @@ import type { Engine } from '../engine.js';
 import { resultPages } from '../results.js';
 
 const MOST_TAUGHT = 50_000;
+/** The wrong column may hold another long text in every row. */
+const MOST_BAD_GOLD = { values: 1000, characters: 200 };
 
 /** The rows that a router would decide, with a usable gold value if there is a gold column. */
 export class Candidates {
@@ -61,8 +64,9 @@ export class Candidates {
     const gold = this.goldOf(row) ?? '';
     if (typeof gold === 'string' && !gold.trim()) return false;
     if (this.grading.labels.ofGold(gold, this.grading.fields) !== null) return true;
-    const value = textOf(gold);
-    this.badGold.set(value, (this.badGold.get(value) ?? 0) + 1);
+    const value = cut(textOf(gold), MOST_BAD_GOLD.characters);
+    const count = this.badGold.get(value) ?? 0;
+    if (count > 0 || this.badGold.size < MOST_BAD_GOLD.values) this.badGold.set(value, count + 1);
     return false;
   }
 }

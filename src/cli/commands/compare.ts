@@ -5,10 +5,10 @@ import { type PlanOptions, planComparison } from '../../app/measure/compare-plan
 import { checkReport } from '../../app/measure/report-file.js';
 import { refuseTwoOnStdout } from '../conclude.js';
 import type { JobFlags, StoreFlags } from '../flags.js';
-import { resumably } from '../measuring.js';
 import { withSession } from '../session.js';
 import { comparisonText, planText } from '../text/compare.js';
 import { plural } from '../text/format.js';
+import { resumably } from '../trials.js';
 
 type CompareFlags = StoreFlags &
   JobFlags &

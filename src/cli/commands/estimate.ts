@@ -2,10 +2,10 @@ import { estimate as estimateFile } from '../../app/measure/estimate.js';
 import { chooseJob } from '../../app/settings.js';
 import type { Job } from '../../core/job.js';
 import type { BatchFlags, InputFlags, JobFlags, StoreFlags } from '../flags.js';
-import { resumably } from '../measuring.js';
 import { withSession } from '../session.js';
 import { estimateText } from '../text/estimate.js';
 import { number, plural } from '../text/format.js';
+import { resumably } from '../trials.js';
 
 type EstimateFlags = StoreFlags &
   JobFlags &

@@ -4,9 +4,9 @@ import { checkReport, writeReport } from '../../app/measure/report-file.js';
 import { reportOf, type TuneOptions, tune as tuneJob } from '../../app/measure/tune.js';
 import { chooseJob } from '../../app/settings.js';
 import type { InputFlags, StoreFlags } from '../flags.js';
-import { interruption, withSession } from '../session.js';
+import { withSession } from '../session.js';
 import { printable, table } from '../text/format.js';
-import { unlessStopped } from '../trials.js';
+import { resumably } from '../trials.js';
 
 type TuneFlags = StoreFlags & InputFlags & TuneOptions & { job?: string; budget?: number; report?: string };
 
@@ -15,8 +15,7 @@ export async function tune(file: string, flags: TuneFlags): Promise<void> {
     const { engine, display, answer } = session;
     const job = await engine.pinUntuned(chooseJob(engine.settings, flags.job));
     if (flags.report) await checkReport(flags.report);
-    const signal = interruption((message) => display.say(message));
-    await unlessStopped(session, signal, async () => {
+    await resumably(session, async (signal) => {
       const options = { ...flags, budgetUsd: flags.budget, signal, onProgress: display.progress };
       const tuning = await withRows(engine, file, job, flags, (rows) => tuneJob(engine, job, rows, options));
       const report = reportOf(tuning);

@@ -7,8 +7,8 @@ import {
   scoreTable,
 } from '../../app/measure/compare.js';
 import type { Plan } from '../../app/measure/compare-plan.js';
-import { costRange, paragraphs } from '../measuring.js';
 import { money, number, plural, table } from './format.js';
+import { costRange, paragraphs } from './measuring.js';
 
 const SHOWN = { rows: 10, characters: 28 };
 

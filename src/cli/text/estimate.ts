@@ -1,6 +1,6 @@
 import type { Estimate, Forecast, Range } from '../../app/measure/estimate.js';
-import { between, costRange, paragraphs } from '../measuring.js';
 import { duration, money, number, plural, table } from './format.js';
+import { between, costRange, paragraphs } from './measuring.js';
 
 type Column = Omit<Forecast, 'classifierCost'> & { title: string };
 

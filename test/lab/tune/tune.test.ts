@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
+import type { Comparison } from '../../../src/app/measure/compare.js';
 import type { Tuning } from '../../../src/lab/tune/outcome.js';
 import { confidenceOf } from '../../../src/provider/reply/confidence.js';
 import type { Script } from '../../../src/simulate/server.js';
-import { openScene, promptOf } from '../../support/scene.js';
+import { latch, openScene, promptOf, until } from '../../support/scene.js';
 
 const OUTPUT = {
   type: 'object',
@@ -116,6 +117,38 @@ test('a budget stops tuning, and mistakes are named before anything is sent', as
   expect(scene.simulator.calls).toHaveLength(0);
   expect((await scene.cli('tune in.jsonl --budget 0.01')).code).toBe(3);
   expect(scene.simulator.calls.filter(({ model }) => model === 'large')).toHaveLength(0);
+});
+
+test('a comparison after tuning measures the new router', async () => {
+  const script: Script = (call) => (call.format === 'route' ? undefined : { content: { team: 'cards' }, usage: USAGE });
+  const scene = await openScene({ config: { jobs: { sort: JOB } }, script });
+  scene.write('in.jsonl', range(1, 2).map(telling));
+  const callsPerRow = async () =>
+    (await scene.json<Comparison>('compare in.jsonl --models auto --gold gold')).value.variants[0]?.perRow.calls;
+
+  expect(await callsPerRow()).toBe(2);
+  await scene.cli('tune in.jsonl');
+  expect(await callsPerRow()).toBe(1);
+});
+
+test('an interrupt between two trials is no fault', async () => {
+  const held = latch();
+  let isAsked = false;
+  const script: Script = async () => {
+    isAsked = true;
+    await held.opened;
+    return { content: { team: 'cards' }, usage: USAGE };
+  };
+  const scene = await openScene({ config: { jobs: { sort: JOB } }, script });
+  scene.write('in.jsonl', [mute(1)]);
+
+  const tuning = scene.start('tune in.jsonl');
+  await until(() => isAsked);
+  void tuning.signal('SIGINT');
+  await tuning.says('Stopping');
+  held.open();
+
+  expect(await tuning.exited).toMatchObject({ code: 130, stderr: expect.stringContaining('same command again') });
 });
 
 test("confidence is the probability of the chosen fields' tokens alone", () => {
