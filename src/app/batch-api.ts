@@ -5,6 +5,7 @@ import { sideBatch } from '../core/errand.js';
 import { UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
 import { parseSpan, parseTime } from '../core/time.js';
+import { Worker } from '../worker/worker.js';
 import type { Engine } from './engine.js';
 
 export interface BatchApiOptions {
@@ -61,13 +62,6 @@ export function withBatchApi(batch: Batch, isWanted: boolean, text: string | und
   return { ...batch, batchApi: true, deadline };
 }
 
-/** How many of a batch's calls are at the Batch API, or on their way there. */
-export async function deferredCalls({ backend }: Engine, batch: Pick<Batch, 'id' | 'batchApi'>): Promise<number> {
-  if (batch.batchApi === undefined) return 0;
-  const [counters = {}] = await backend.counters([sideBatch(batch.id, 'calls')]);
-  return countTasks(counters, UNFINISHED_STATES);
-}
-
 /** After a cancel: stays a little to cancel at the provider and keep what it had finished, since no worker may be running. */
 export async function callOff(engine: Engine, batch: Batch): Promise<void> {
   const isSettled = async (): Promise<boolean> => {
@@ -78,8 +72,6 @@ export async function callOff(engine: Engine, batch: Batch): Promise<void> {
   const { backend, equipment, emit } = engine;
   const lack = await equipment.lacks(await engine.surveyor.definition(batch.definition));
   if (!lack) {
-    // Loaded here, since `status` needs this file and must start quickly.
-    const { Worker } = await import('../worker/worker.js');
     const worker = new Worker({ backend, equipment, emit, concurrency: CLOSING_AT_ONCE, batch: batch.id });
     const running = worker.run();
     const leaveAt = performance.now() + CALL_OFF_PATIENCE_MS;

@@ -1,15 +1,17 @@
 // Steering by a person: pause, resume and cancel.
 import { type Change, countTasks, type StoredTask, UNFINISHED_STATES } from '../core/backend.js';
 import { allBatches, noSuchBatch, readBatch, SHELF, updateBatch } from '../core/batch.js';
+import { deferredCalls } from '../core/deferred.js';
 import type { Ending } from '../core/ending.js';
+import { UsageError } from '../core/errors.js';
 import { type Entry, journalLine, parseJournal } from '../core/journal.js';
 import { Ledger, type Tally } from '../core/ledger.js';
 import { withdrawals } from '../core/question.js';
 import { suggest } from '../core/suggest.js';
 import { type GateState, withoutAccountStops } from '../flow/gate.js';
+import { quotaFor } from '../flow/quota.js';
 import { taskPages } from '../producer/pages.js';
-import { quotaFor } from '../worker/gates.js';
-import { callOff, deferredCalls } from './batch-api.js';
+import { callOff } from './batch-api.js';
 import type { Engine } from './engine.js';
 import { modelsOf } from './obstacles.js';
 import { Refusal } from './refusal.js';
@@ -78,7 +80,7 @@ export async function cancel(engine: Engine, target: Target): Promise<number> {
     const unfinished = countTasks(counters, UNFINISHED_STATES);
     // A submit that was cut short must end too, or its batch could never be cleaned.
     const before = await readBatch(backend, id);
-    if (unfinished === 0 && before.sealed && (await deferredCalls(engine, before)) === 0) continue;
+    if (unfinished === 0 && before.sealed && (await deferredCalls(backend, before)) === 0) continue;
     cancelled += unfinished;
     const batch = await updateBatch(backend, id, (batch) => ({ ...batch, cancelled: true, sealed: true }));
     engine.nudge();
@@ -121,6 +123,8 @@ export async function batchesOf({ backend, settings }: Engine, target: Target): 
     if (!batches.some(({ id }) => id === target)) throw noSuchBatch(backend, target);
     return [target];
   }
+  if (typeof target?.job !== 'string')
+    throw new UsageError(`Expected the name of a batch, or { job: NAME }, and got ${JSON.stringify(target)}.`);
   const jobs = [...new Set([...Object.keys(settings.jobs), ...batches.map(({ job }) => job)])];
   if (!jobs.includes(target.job))
     throw new Refusal('not_found', `There is no job '${target.job}'. ${suggest(target.job, jobs)}`);

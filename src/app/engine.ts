@@ -1,34 +1,25 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { pinJob, toolEntriesOf } from '../config/pin.js';
 import { readRouter, routerPath } from '../config/router-file.js';
 import type { Backend } from '../core/backend.js';
-import { UsageError } from '../core/errors.js';
 import type { Emit } from '../core/events.js';
 import type { Job } from '../core/job.js';
-import type { Environment, Settings } from '../core/settings.js';
+import type { Settings } from '../core/settings.js';
 import type { Tool } from '../core/tool.js';
 import { DEFAULT_AUDIT_SHARE } from '../core/tuning.js';
-import { openBackend, type StoreLocation, storeExists } from '../store/open.js';
+import { termsOf } from '../flow/quota.js';
 import { Equipment, type JobCode } from '../worker/equipment.js';
 import { Surveyor } from '../worker/survey.js';
+import { openStore, type StoreChoice, type StoreView } from './store.js';
 
-export interface EngineOptions {
+export interface EngineOptions extends StoreChoice {
   settings: Settings;
-  env: Environment;
-  /** The embedded store's folder. */
-  store?: string;
-  redis?: string;
-  namespace?: string;
-  simulate?: boolean;
-  /** The command is about this batch, so a store that is not there is a mistake, and none is made. */
-  soughtBatch?: string;
   code?: Map<string, JobCode>;
   tools?: Tool[];
 }
 
-/** The parts that every command needs, put together. */
-export class Engine {
+/** The store, the settings and a worker's equipment, put together. */
+export class Engine implements StoreView {
   readonly surveyor: Surveyor;
   /** Of the workers in this process, to tell them of new work at once. */
   readonly nudges = new Set<() => void>();
@@ -40,7 +31,7 @@ export class Engine {
     readonly emit: Emit,
     private readonly stopSimulator?: () => Promise<void>,
   ) {
-    this.surveyor = new Surveyor(backend, this.settings);
+    this.surveyor = new Surveyor(backend, termsOf(this.settings), this.settings.models);
   }
 
   static async open(options: EngineOptions): Promise<Engine> {
@@ -55,18 +46,7 @@ export class Engine {
         }
       }
     };
-    const location = storeLocation(options);
-    if (options.soughtBatch !== undefined && 'directory' in location && !storeExists(location.directory)) {
-      throw new UsageError(
-        `There is no batch '${options.soughtBatch}', and no store in ${location.directory}. Give the --config, --store, --redis or --simulate that it was submitted with.`,
-      );
-    }
-    const backend = await openBackend(location, {
-      onConnection: (up) => {
-        const message = up ? 'Redis is back.' : 'Redis is away. Replies are held and no call starts until it is back.';
-        emit({ type: 'notice', level: up ? 'info' : 'error', message });
-      },
-    });
+    const backend = await openStore(options, settings.directory, emit);
     const simulator = options.simulate ? await (await import('../simulate/server.js')).startSimulator() : undefined;
     const equipment = new Equipment({ settings, env, tools, code, simulatorUrl: simulator?.url });
     return new Engine(backend, equipment, listeners, emit, simulator && (() => simulator.close()));
@@ -112,20 +92,4 @@ export class Engine {
     await this.stopSimulator?.();
     await this.backend.close();
   }
-}
-
-/** Simulated work has a store of its own, so that nothing of it can mix with what is real. */
-function storeLocation({ settings, env, store, redis, namespace, simulate }: EngineOptions): StoreLocation {
-  // An unset shell variable must not send a fleet's work to some other store without a word.
-  const [blank] = Object.entries({ store, redis, namespace }).find(([, value]) => value === '') ?? [];
-  if (blank) throw new UsageError(`The option '${blank}' is empty. Give it a value, or leave it out.`);
-  const redisUrl = redis ?? (store === undefined ? env.MILLRACE_REDIS_URL : undefined);
-  if (redisUrl) {
-    const name = namespace ?? env.MILLRACE_NAMESPACE ?? 'millrace';
-    return { redisUrl, namespace: simulate ? `${name}-simulated` : name };
-  }
-  if (namespace !== undefined)
-    throw new UsageError('A namespace is a part of a Redis server. Add --redis URL, or set MILLRACE_REDIS_URL.');
-  const directory = store ?? join(settings.directory, '.millrace');
-  return { directory: simulate ? join(directory, 'simulated') : directory };
 }

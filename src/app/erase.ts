@@ -1,8 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Change, FinishedState, StoredTask, TaskRef } from '../core/backend.js';
+import { type Change, type FinishedState, isFinished, type StoredTask, type TaskRef } from '../core/backend.js';
 import { allBatches, REMNANTS_CELL, type TaskPayload, taskId } from '../core/batch.js';
 import { cacheCell } from '../core/cache.js';
 import { type Ending, tallyEnding } from '../core/ending.js';
+import { UsageError } from '../core/errors.js';
 import { parseJournal } from '../core/journal.js';
 import type { Tally } from '../core/ledger.js';
 import { withdrawals } from '../core/question.js';
@@ -21,6 +22,8 @@ const SET_ASIDE_MS = 30_000;
 
 /** Removes what tasks were given and what they made, and says how many there were. Their cost stays in the totals. */
 export async function erase(engine: Engine, subject: Subject): Promise<number> {
+  if (typeof subject !== 'string' && typeof subject?.key !== 'string')
+    throw new UsageError(`Expected the id of a task, or { key: TEXT }, and got ${JSON.stringify(subject)}.`);
   const tasks = typeof subject === 'string' ? [await requireTask(engine, subject)] : await withKey(engine, subject.key);
   for (const task of tasks) await eraseTask(engine, task);
   if (tasks.length > 0) await dropRemnants(engine);
@@ -64,8 +67,7 @@ function settingAside({ batch, row, epoch, state, lane }: StoredTask, now: numbe
 
 function erasure(task: StoredTask, now: number): Change {
   const { state } = task;
-  const isFinished = state === 'succeeded' || state === 'failed' || state === 'cancelled';
-  const closing = isFinished ? uncounting(task, state) : cancellation(task, now);
+  const closing = isFinished(state) ? uncounting(task, state) : cancellation(task, now);
   const { usage, cost, calls, cacheKey } = JSON.parse(closing.result ?? '') as Ending;
   const { owner } = JSON.parse(task.payload) as TaskPayload;
   return {

@@ -11,7 +11,7 @@ import type { Failure, Result } from '../core/result.js';
 import { resultOf } from '../core/result-line.js';
 import type { AssistantMessage, Message, ToolResult } from '../core/run.js';
 import { type Known, restore } from '../core/transcript.js';
-import type { Engine } from './engine.js';
+import type { StoreView } from './store.js';
 
 interface Called {
   type: 'model';
@@ -45,29 +45,29 @@ export type TraceStep = { at: string | null } & (
 
 export type Trace = Result & { job: string; steps: TraceStep[] };
 
-export async function findTask({ backend }: Engine, id: string): Promise<StoredTask | null> {
+export async function findTask({ backend }: StoreView, id: string): Promise<StoredTask | null> {
   const ref = parseTaskId(id);
   return ref && !splitSide(ref.batch).side ? backend.get(ref) : null;
 }
 
 /** A task's result, and all that led to it. */
-export async function inspect(engine: Engine, id: string): Promise<Trace> {
-  const task = await findTask(engine, id);
+export async function inspect(view: StoreView, id: string): Promise<Trace> {
+  const task = await findTask(view, id);
   if (!task) {
     throw new UsageError(
-      `There is no task '${id}' in ${engine.backend.location}. Give the id from a result line, or a batch and a row.`,
+      `There is no task '${id}' in ${view.backend.location}. Give the id from a result line, or a batch and a row.`,
     );
   }
-  const batch = await readBatch(engine.backend, task.batch);
+  const batch = await readBatch(view.backend, task.batch);
   const { input } = JSON.parse(task.payload) as TaskPayload;
   const reader = new TraceReader();
   for (const entry of parseJournal(task.journal)) {
     if (entry.type === 'intent' && entry.sent)
-      reader.known = knownTexts(await engine.surveyor.definition(entry.sent.definition), input);
+      reader.known = knownTexts(await view.surveyor.definition(entry.sent.definition), input);
     reader.read(entry);
   }
   return {
-    ...resultOf(task, { simulated: engine.simulated, waitingFor: 'its turn' }),
+    ...resultOf(task, { simulated: view.simulated, waitingFor: 'its turn' }),
     job: batch.job,
     steps: reader.steps,
   };

@@ -1,5 +1,6 @@
 // What waits in the store, for the fleet's gauges. None of it reads more than one task of a batch.
 import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
+import type { TaskPayload } from '../core/batch.js';
 import { sideBatch } from '../core/errand.js';
 import type { FleetState } from '../core/fleet.js';
 import type { Standing } from '../flow/standing.js';
@@ -23,7 +24,7 @@ export async function oldestTasks(
       // Rows are numbered as they arrive, so the lowest is the oldest.
       const [task] = await backend.scan(batch.id, { after: 0, limit: 1, states: NEEDS_NO_PERSON });
       if (!task) return [];
-      const { at } = JSON.parse(task.payload) as { at?: number };
+      const { at } = JSON.parse(task.payload) as TaskPayload;
       return [{ job: batch.job, source: at === undefined ? 'batch' : 'live', at: at ?? batch.createdAt }];
     }),
   );

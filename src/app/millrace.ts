@@ -207,7 +207,7 @@ export class Millrace {
   }
 
   #setPaused(target: Target | { tool: string }, paused: boolean): Promise<void> {
-    const isTool = typeof target !== 'string' && 'tool' in target;
+    const isTool = typeof target === 'object' && 'tool' in target;
     return isTool ? setToolPaused(this.#engine, target.tool, paused) : setPaused(this.#engine, target, paused);
   }
 

@@ -2,12 +2,12 @@ import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
 import { laneOf, SHELF } from '../core/batch.js';
 import type { Model } from '../core/job.js';
 import { formatUsd, toUsd } from '../core/money.js';
-import { type GateState, gateAt } from '../flow/gate.js';
+import { gateAt, parseGate } from '../flow/gate.js';
+import { gateCellOf } from '../flow/quota.js';
 import { type GateReading, readGate } from '../flow/reading.js';
 import { bindingBudget, type Standing, startable } from '../flow/standing.js';
-import { quotaFor } from '../worker/gates.js';
-import type { Engine } from './engine.js';
 import { openQuestions } from './questions.js';
+import type { StoreView } from './store.js';
 
 /** What holds a batch back. Later releases may add limits. */
 export interface Obstacle {
@@ -23,17 +23,14 @@ export interface Obstacle {
   message: string;
 }
 
-export async function readGates({ backend, settings }: Engine, models: Model[]): Promise<Map<string, GateReading>> {
-  const states = await backend.read(models.map((model) => quotaFor(settings, model).cell));
+export async function readGates({ backend, surveyor }: StoreView, models: Model[]): Promise<Map<string, GateReading>> {
+  const states = await backend.read(models.map((model) => gateCellOf(surveyor.terms, model)));
   const now = backend.now();
   return new Map(
-    models.map((model, index) => {
-      const stored = states[index];
-      return [
-        laneOf(model),
-        readGate(gateAt(stored ? (JSON.parse(stored) as GateState) : null, now), laneOf(model), now),
-      ];
-    }),
+    models.map((model, index) => [
+      laneOf(model),
+      readGate(gateAt(parseGate(states[index] ?? null), now), laneOf(model), now),
+    ]),
   );
 }
 
@@ -54,7 +51,7 @@ export function isStopped(standing: Standing, gates: Map<string, GateReading>, d
 
 /** The gravest first. */
 export async function obstaclesOf(
-  engine: Engine,
+  view: StoreView,
   standing: Standing,
   gates: Map<string, GateReading>,
   deferred: number,
@@ -92,7 +89,7 @@ export async function obstaclesOf(
       `the provider's Batch API, on ${deferred.toLocaleString('en-US')} calls${deadline}. It is safe to stop and come back`,
     );
   }
-  if (counters.waiting) obstacles.push(...(await peopleAwaited(engine, standing)));
+  if (counters.waiting) obstacles.push(...(await peopleAwaited(view, standing)));
 
   if (
     !counters.leased &&
@@ -100,8 +97,8 @@ export async function obstaclesOf(
     !obstacles.some(({ limit }) => limit === 'account')
   ) {
     const [[lack], workers] = await Promise.all([
-      engine.backend.read([{ shelf: SHELF.lack, key: batch.id }]),
-      engine.backend.workers(),
+      view.backend.read([{ shelf: SHELF.lack, key: batch.id }]),
+      view.backend.workers(),
     ]);
     if (lack) obstacles.unshift({ limit: 'worker', message: `a worker that can run it. ${lack}` });
     else if (workers === 0)
@@ -110,10 +107,10 @@ export async function obstaclesOf(
   return obstacles;
 }
 
-async function peopleAwaited(engine: Engine, { batch, jobs }: Standing): Promise<Obstacle[]> {
+async function peopleAwaited(view: StoreView, { batch, jobs }: Standing): Promise<Obstacle[]> {
   const tools = [...new Set([...jobs.values()].flatMap((job) => job.tools.map(({ name }) => name)))];
   if (tools.length === 0) return [];
-  const pauses = await engine.backend.read(tools.map((key) => ({ shelf: SHELF.pausedTool, key })));
+  const pauses = await view.backend.read(tools.map((key) => ({ shelf: SHELF.pausedTool, key })));
   const obstacles = tools
     .filter((_, index) => pauses[index])
     .map(
@@ -122,7 +119,7 @@ async function peopleAwaited(engine: Engine, { batch, jobs }: Standing): Promise
         message: `\`millrace resume --tool ${name}\`, since that tool is paused`,
       }),
     );
-  const [first, ...others] = await openQuestions(engine, batch.id);
+  const [first, ...others] = await openQuestions(view, batch.id);
   if (!first) return obstacles;
   const what =
     first.kind === 'approval' ? `approval of ${first.tool}` : `a person to say whether ${first.tool} happened`;

@@ -3,6 +3,7 @@ import { readShelf, SHELF } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import { type Approval, approvalOf, type Decision, type Question } from '../core/question.js';
 import type { Engine } from './engine.js';
+import type { StoreView } from './store.js';
 
 export type { Approval };
 
@@ -28,7 +29,7 @@ const isOpen = (question: Question, now: number): boolean =>
   !question.decision && now < (question.expiresAt ?? Infinity);
 
 /** The oldest first. */
-export async function openQuestions({ backend }: Engine, batch?: string): Promise<Question[]> {
+export async function openQuestions({ backend }: StoreView, batch?: string): Promise<Question[]> {
   const open: Question[] = [];
   for await (const { value } of readShelf(backend, SHELF.question)) {
     const question = JSON.parse(value) as Question;

@@ -1,5 +1,6 @@
 import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
 import { type Batch, batchCell, readJson, storeDefinition } from '../core/batch.js';
+import { deferredCalls } from '../core/deferred.js';
 import { UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
 import { formatUsd, toNanos } from '../core/money.js';
@@ -11,7 +12,7 @@ import { collected, type Rows } from '../producer/rows.js';
 import { columnsRead, columnsUsed } from '../router/index.js';
 import { unpriced } from '../worker/survey.js';
 import { admitter } from './admit.js';
-import { type BatchApiOptions, checkDeadlineAhead, deferredCalls, wantsBatchApi, withBatchApi } from './batch-api.js';
+import { type BatchApiOptions, checkDeadlineAhead, wantsBatchApi, withBatchApi } from './batch-api.js';
 import type { Engine } from './engine.js';
 import { addressesOf, aliasCell, checkBatchName, fingerprintOf, originCell, unnamedBatchId } from './identity.js';
 import { Refusal } from './refusal.js';
@@ -163,7 +164,7 @@ async function noteEarlierBatch(engine: Engine, pointers: (string | null)[], aga
   for (const id of new Set(pointers)) {
     const earlier = id && (await readJson<Batch>(backend, batchCell(id)));
     if (!id || !earlier) continue;
-    const out = await deferredCalls(engine, earlier);
+    const out = await deferredCalls(backend, earlier);
     if (out > 0 && !again) {
       throw new UsageError(
         `This would be a new batch, and the earlier one for this input has ${out} calls at the Batch API that it would pay for again. First run \`millrace cancel ${id}\`, which keeps the answers that are ready, or let \`millrace worker\` finish it. Add --again to go ahead regardless.`,

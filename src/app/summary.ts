@@ -1,13 +1,13 @@
 import { type Counters, countTasks, UNFINISHED_STATES } from '../core/backend.js';
 import { laneOf, modelNamed, noSuchBatch, readShelf, SHELF } from '../core/batch.js';
+import { deferredCalls } from '../core/deferred.js';
 import type { Ending } from '../core/ending.js';
 import { toUsd } from '../core/money.js';
 import { LOCAL } from '../core/tuning.js';
 import type { GateReading } from '../flow/reading.js';
 import type { Standing } from '../flow/standing.js';
-import { deferredCalls } from './batch-api.js';
-import type { Engine } from './engine.js';
 import { isStopped, modelsOf, type Obstacle, obstaclesOf, readGates } from './obstacles.js';
+import type { StoreView } from './store.js';
 
 interface ModelSummary extends Pick<GateReading, 'limit' | 'quotaUsed'> {
   /** The provider's id. */
@@ -66,17 +66,17 @@ const TASKS_TO_PROJECT_FROM = 10;
 const FAILURES_SAMPLED = 200;
 
 /** Cheap enough to poll, at any size of batch. */
-export async function glance(engine: Engine, id: string): Promise<Summary> {
-  const [standing] = await engine.surveyor.standings([id], await engine.backend.queues());
-  if (!standing) throw noSuchBatch(engine.backend, id);
-  return summaryOf(engine, standing);
+export async function glance(view: StoreView, id: string): Promise<Summary> {
+  const [standing] = await view.surveyor.standings([id], await view.backend.queues());
+  if (!standing) throw noSuchBatch(view.backend, id);
+  return summaryOf(view, standing);
 }
 
 /** With an example of each error. */
-export async function summarize(engine: Engine, id: string): Promise<Summary> {
-  const summary = await glance(engine, id);
+export async function summarize(view: StoreView, id: string): Promise<Summary> {
+  const summary = await glance(view, id);
   if (summary.tasks.failed === 0) return summary;
-  for (const { row, result } of await engine.backend.scan(id, {
+  for (const { row, result } of await view.backend.scan(id, {
     after: 0,
     limit: FAILURES_SAMPLED,
     states: ['failed'],
@@ -88,20 +88,20 @@ export async function summarize(engine: Engine, id: string): Promise<Summary> {
   return summary;
 }
 
-export async function batchIds({ backend }: Engine): Promise<string[]> {
+export async function batchIds({ backend }: StoreView): Promise<string[]> {
   const ids: string[] = [];
   for await (const { key } of readShelf(backend, SHELF.batch)) ids.push(key);
   return ids;
 }
 
 /** The newest first. */
-export async function summarizeAll(engine: Engine): Promise<Summary[]> {
-  const standings = await engine.surveyor.standings(await batchIds(engine), await engine.backend.queues());
-  const summaries = await Promise.all(standings.map((standing) => summaryOf(engine, standing)));
+export async function summarizeAll(view: StoreView): Promise<Summary[]> {
+  const standings = await view.surveyor.standings(await batchIds(view), await view.backend.queues());
+  const summaries = await Promise.all(standings.map((standing) => summaryOf(view, standing)));
   return summaries.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
 }
 
-async function summaryOf(engine: Engine, standing: Standing): Promise<Summary> {
+async function summaryOf(view: StoreView, standing: Standing): Promise<Summary> {
   const { batch, counters } = standing;
   const {
     succeeded = 0,
@@ -113,8 +113,8 @@ async function summaryOf(engine: Engine, standing: Standing): Promise<Summary> {
     finishedCost = 0,
   } = counters;
   const pending = countTasks(counters, UNFINISHED_STATES);
-  const gates = pending > 0 ? await readGates(engine, modelsOf(standing)) : new Map<string, GateReading>();
-  const deferred = await deferredCalls(engine, batch);
+  const gates = pending > 0 ? await readGates(view, modelsOf(standing)) : new Map<string, GateReading>();
+  const deferred = await deferredCalls(view.backend, batch);
   const isPriced = Object.keys(countersFor(counters, 'unpriced')).length === 0;
   const finished = succeeded + failed - (counters.cached ?? 0);
   const canProject = isPriced && (finished >= TASKS_TO_PROJECT_FROM || pending === 0);
@@ -152,9 +152,9 @@ async function summaryOf(engine: Engine, standing: Standing): Promise<Summary> {
     errors: Object.entries(countersFor(counters, 'error'))
       .map(([code, tasks]) => ({ code, tasks }))
       .sort((a, b) => b.tasks - a.tasks),
-    waitingFor: await obstaclesOf(engine, standing, gates, deferred),
+    waitingFor: await obstaclesOf(view, standing, gates, deferred),
     ...(batch.isTrial && { trial: true }),
-    ...(engine.simulated && { simulated: true }),
+    ...(view.simulated && { simulated: true }),
   };
 }
 

@@ -21,10 +21,13 @@ const WATCH_MS = 50;
 /** How long a run stays for deliveries that are waiting to be tried again. */
 const PATIENCE_MS = 8000;
 
+const oneOrAll = async (engine: Engine, batch?: string): Promise<string[]> =>
+  batch === undefined ? batchIds(engine) : [(await readBatch(engine.backend, batch)).id];
+
 /** Those that gave up come first. */
 export async function deliveries(engine: Engine, { batch }: { batch?: string } = {}): Promise<Undelivered[]> {
   const { backend } = engine;
-  const ids = batch === undefined ? await batchIds(engine) : [(await readBatch(backend, batch)).id];
+  const ids = await oneOrAll(engine, batch);
   const counters = await backend.counters(ids.map((id) => sideBatch(id, 'webhooks')));
   const listed: Undelivered[] = [];
   for (const states of [['failed'], UNFINISHED_STATES] as const) {
@@ -67,7 +70,7 @@ export async function resend(engine: Engine, ids: string[]): Promise<number> {
 
 export async function resendAll(engine: Engine, batch?: string): Promise<number> {
   let resent = 0;
-  for (const id of batch === undefined ? await batchIds(engine) : [(await readBatch(engine.backend, batch)).id]) {
+  for (const id of await oneOrAll(engine, batch)) {
     for await (const page of taskPages(engine.backend, sideBatch(id, 'webhooks'), { states: ['failed'] }))
       resent += await revive(engine, page);
   }

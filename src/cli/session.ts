@@ -1,5 +1,6 @@
 import { Engine } from '../app/engine.js';
 import { settingsFor } from '../app/settings.js';
+import { type Answer, answerer } from './answer.js';
 import { Display } from './display.js';
 import { EXIT } from './exit.js';
 import type { JobFlags, StoreFlags, WorkerFlags } from './flags.js';
@@ -7,8 +8,7 @@ import type { JobFlags, StoreFlags, WorkerFlags } from './flags.js';
 export interface Session {
   engine: Engine;
   display: Display;
-  /** Prints the value under --json, and otherwise the text, on standard output. */
-  answer(value: unknown, text: string): void;
+  answer: Answer;
 }
 
 /** Opens the config and the store for one command, and closes them after it. */
@@ -39,10 +39,7 @@ export async function withSession(
         metricsPort,
         flags.metricsHost ?? '',
       );
-    const answer = (value: unknown, text: string): void => {
-      if (flags.json || text) process.stdout.write(`${flags.json ? JSON.stringify(value) : text}\n`);
-    };
-    await use({ engine, display, answer });
+    await use({ engine, display, answer: answerer(flags) });
   } finally {
     display.clear();
     stopMetrics?.();

@@ -5,6 +5,9 @@ export const FINISHED_STATES = ['succeeded', 'failed', 'cancelled'] as const;
 export type FinishedState = (typeof FINISHED_STATES)[number];
 export type TaskState = (typeof UNFINISHED_STATES)[number] | FinishedState;
 
+export const isFinished = (state: TaskState): state is FinishedState =>
+  FINISHED_STATES.some((finished) => finished === state);
+
 /** Any kind of work is a row of a batch. Rows count from 1, stay under 2^32 and may have gaps. */
 export interface TaskRef {
   batch: string;

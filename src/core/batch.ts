@@ -14,6 +14,8 @@ export const SHELF = {
   pausedJob: 'paused-job',
   /** The state of a quota, by provider and pool. */
   gate: 'gate',
+  /** The `Terms` of the worker that started last. */
+  terms: 'terms',
   /** The worst case of the call that a budget last refused. */
   need: 'need',
   /** What a worker lacked to run a batch. */
@@ -89,6 +91,8 @@ export interface TaskPayload {
   twinOf?: number;
   /** Stands for the submit-only token that sent it, which may read it. */
   owner?: string;
+  /** When it came in, for a live task. */
+  at?: number;
   erased?: true;
 }
 

@@ -1,8 +1,9 @@
 // A model call that goes through the provider's Batch API. Its task parks, the call waits in the side batch `calls`,
 // and its outcome comes back through a cell.
-import type { CellRef } from './backend.js';
+import { type Backend, type CellRef, countTasks, UNFINISHED_STATES } from './backend.js';
 import { type Batch, SHELF } from './batch.js';
 import type { CallOutcome } from './call.js';
+import { sideBatch } from './errand.js';
 import type { Model } from './job.js';
 import type { Json } from './json.js';
 
@@ -30,3 +31,10 @@ export const outcomeCell = (batch: string, ticket: string): CellRef => ({
 });
 
 export const defersCalls = (batch: Batch): boolean => batch.batchApi === true && !batch.deadline?.isNear;
+
+/** How many of a batch's calls are at the Batch API, or on their way there. */
+export async function deferredCalls(backend: Backend, batch: Batch): Promise<number> {
+  if (batch.batchApi === undefined) return 0;
+  const [counters = {}] = await backend.counters([sideBatch(batch.id, 'calls')]);
+  return countTasks(counters, UNFINISHED_STATES);
+}

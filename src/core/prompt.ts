@@ -1,21 +1,16 @@
 import { messageOf, TaskError } from './errors.js';
 import type { Job } from './job.js';
 import type { JsonObject } from './json.js';
-import { compileTemplate, type Template } from './template.js';
+import { memoize } from './memoize.js';
+import { compileTemplate } from './template.js';
 import type { Known } from './transcript.js';
 
-const templates = new WeakMap<Job, Template>();
+const templateOf = memoize((job: Job) => compileTemplate(job.prompt ?? ''));
 
 /** The row's prompt, from the job's function if it has one and otherwise from its template. */
 export function promptFor(job: Job, input: JsonObject, fromCode?: (input: JsonObject) => string): string {
   try {
-    if (fromCode) return fromCode(input);
-    let template = templates.get(job);
-    if (!template) {
-      template = compileTemplate(job.prompt ?? '');
-      templates.set(job, template);
-    }
-    return template.render(input);
+    return fromCode ? fromCode(input) : templateOf(job).render(input);
   } catch (error) {
     throw new TaskError('bad_input', messageOf(error));
   }

@@ -1,4 +1,4 @@
-import type { StoredTask } from './backend.js';
+import { isFinished, type StoredTask } from './backend.js';
 import { type TaskPayload, taskId } from './batch.js';
 import type { Ending } from './ending.js';
 import { parseJournal } from './journal.js';
@@ -15,8 +15,7 @@ export interface Presentation {
 export function resultOf(task: StoredTask, { simulated, waitingFor }: Presentation): Result {
   const { key, input } = JSON.parse(task.payload) as TaskPayload;
   const { state } = task;
-  const isFinished = state === 'succeeded' || state === 'failed' || state === 'cancelled';
-  const ending: Omit<Ending, 'calls'> = isFinished
+  const ending: Omit<Ending, 'calls'> = isFinished(state)
     ? JSON.parse(task.result ?? '')
     : { route: null, ...new Ledger(task.batch, parseJournal(task.journal)).totals };
   const ownReason = state === 'leased' ? 'its worker' : state === 'ready' ? null : task.result;
@@ -24,7 +23,7 @@ export function resultOf(task: StoredTask, { simulated, waitingFor }: Presentati
     id: taskId(task.batch, task.row),
     key,
     row: task.row,
-    status: isFinished ? state : 'pending',
+    status: isFinished(state) ? state : 'pending',
     input,
     output: ending.output ?? null,
     error: ending.error ?? null,
@@ -33,7 +32,7 @@ export function resultOf(task: StoredTask, { simulated, waitingFor }: Presentati
     costUsd: ending.cost === null ? null : toUsd(ending.cost),
     ...(ending.cached && { cached: true }),
     ...(ending.citations && { citations: ending.citations }),
-    ...(!isFinished && { waitingFor: ownReason ?? waitingFor }),
+    ...(!isFinished(state) && { waitingFor: ownReason ?? waitingFor }),
     ...(simulated && { simulated }),
   } as Result;
 }

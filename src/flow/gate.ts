@@ -50,6 +50,9 @@ export interface Visit {
 /** After this long without a visit, a gate starts cautiously again, and keeps only the limits that it learned. */
 const IDLE_MS = 120_000;
 
+export const parseGate = (value: string | null): GateState | null =>
+  value === null ? null : (JSON.parse(value) as GateState);
+
 export function gateAt(stored: GateState | null, now: number): GateState {
   if (stored && now - stored.at < IDLE_MS) return stored;
   return { at: now, pace: newPace(now, stored?.pace), window: newWindow(now), holders: {}, breakers: {} };

@@ -1,4 +1,4 @@
-import { type CellWrite, UNFINISHED_STATES } from '../core/backend.js';
+import { type CellWrite, isFinished } from '../core/backend.js';
 import { type CachedAnswer, cacheCell, isAnswer } from '../core/cache.js';
 import type { Ending } from '../core/ending.js';
 import { DAY_MS } from '../core/time.js';
@@ -26,7 +26,7 @@ export async function cachedAnswer(
       const askingRow = heir === null ? payload.twinOf : Number(heir);
       if (askingRow === undefined || askingRow === row) return undefined;
       const state = (await backend.get({ batch, row: askingRow }))?.state;
-      if (UNFINISHED_STATES.some((unfinished) => unfinished === state)) {
+      if (state && !isFinished(state)) {
         const wait = {
           to: 'waiting',
           lane: LOCAL,

@@ -1,6 +1,7 @@
 import type { Queue, StoredTask } from '../core/backend.js';
 import { BUDGET_LANE, laneOf, SHELF, toolLane } from '../core/batch.js';
 import { splitSide } from '../core/errand.js';
+import { termsOf } from '../flow/quota.js';
 import { type Standing, startable } from '../flow/standing.js';
 import { countDown, type Offer, shareOut, type Turns } from '../flow/turns.js';
 import type { Workshop } from './context.js';
@@ -27,7 +28,8 @@ export class Dispatcher {
     /** Which batches this worker takes tasks from. */
     private readonly wants: (batch: string) => boolean,
   ) {
-    this.surveyor = new Surveyor(workshop.backend, workshop.equipment.supplies.settings);
+    const { settings } = workshop.equipment.supplies;
+    this.surveyor = new Surveyor(workshop.backend, termsOf(settings), settings.models);
   }
 
   standing(batch: string): Standing | undefined {

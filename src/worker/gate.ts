@@ -13,6 +13,7 @@ import {
   gateAt,
   mostInFlight,
   type Observation,
+  parseGate,
   visitGate,
   withoutAccountStops,
 } from '../flow/gate.js';
@@ -92,7 +93,7 @@ export class Gate {
 
   /** Takes in the state as someone else read it. */
   see(value: string | null): void {
-    const seen = value === null ? null : (JSON.parse(value) as GateState);
+    const seen = parseGate(value);
     if (!seen || !this.#stored || seen.at >= this.#stored.at) this.#adopt(seen);
   }
 
@@ -146,7 +147,7 @@ export class Gate {
 
   async #amend(change: (gate: GateState, now: number) => GateState): Promise<void> {
     const { gate } = await this.options.backend.update(this.cell, (value, now) => {
-      const gate = change(gateAt(value === null ? null : (JSON.parse(value) as GateState), now), now);
+      const gate = change(gateAt(parseGate(value), now), now);
       return { gate, value: JSON.stringify(gate), expiresAt: now + KEPT_MS };
     });
     this.#adopt(gate);
@@ -203,7 +204,7 @@ export class Gate {
     let permits: Permit[] = [];
     try {
       const visited = await backend.update(cell, (value, now) => {
-        const { gate, permits } = visitGate(value === null ? null : (JSON.parse(value) as GateState), now, visit);
+        const { gate, permits } = visitGate(parseGate(value), now, visit);
         return { gate, permits, value: JSON.stringify(gate), expiresAt: now + KEPT_MS };
       });
       permits = visited.permits;

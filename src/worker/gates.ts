@@ -1,25 +1,9 @@
-import type { CellRef } from '../core/backend.js';
 import { laneOf, modelNamed, SHELF, toolLane } from '../core/batch.js';
 import type { Job, Model } from '../core/job.js';
-import type { Limits, ModelSettings, Settings } from '../core/settings.js';
+import type { Settings } from '../core/settings.js';
 import type { Tool } from '../core/tool.js';
+import { quotaFor } from '../flow/quota.js';
 import { Gate, type GateOptions } from './gate.js';
-
-/** The quota that a model draws on. Where several entries of the config share one, the lowest of each limit holds. */
-export function quotaFor(settings: Settings, model: Model): { cell: CellRef; limits: Limits } {
-  const entries = Object.values(settings.models).filter(({ provider }) => provider === model.provider);
-  const poolOf = (id: string): string => entries.find((entry) => entry.id === id && entry.pool)?.pool ?? id;
-  const pool = poolOf(model.id);
-  const sharing = entries.filter((entry) => poolOf(entry.id) === pool);
-  const lowest = (limit: (entry: ModelSettings) => number | undefined): number | undefined => {
-    const least = Math.min(...sharing.map((entry) => limit(entry) ?? Infinity));
-    return Number.isFinite(least) ? least : undefined;
-  };
-  return {
-    cell: { shelf: SHELF.gate, key: `${model.provider}/${pool}` },
-    limits: { rpm: lowest((m) => m.rpm), tpm: lowest((m) => m.tpm), concurrency: lowest((m) => m.concurrency) },
-  };
-}
 
 /** The gates that one worker has had to do with. */
 export class Gates {

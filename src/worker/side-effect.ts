@@ -1,7 +1,7 @@
 // A call that changes the world. Within a task, the same tool with the same arguments acts once, whichever step or retry
 // asks for it. A tool with an idempotency key of its own acts once for that key, whichever task asks.
 
-import { type Cell, UNFINISHED_STATES } from '../core/backend.js';
+import { type Cell, isFinished } from '../core/backend.js';
 import { SHELF } from '../core/batch.js';
 import type { ToolIntent, ToolOutcome } from '../core/journal.js';
 import { digest } from '../core/json.js';
@@ -113,7 +113,7 @@ async function rivalFor(
   const state = (await backend.get(effect))?.state;
   const isUnderWay = isOwnTask
     ? lease.current.some((entry) => entry.type === 'tool-intent' && entry.identity === effect.identity)
-    : UNFINISHED_STATES.some((unfinished) => unfinished === state);
+    : state !== undefined && !isFinished(state);
   if (!isUnderWay) return 'abandoned';
   const note = `the same ${use.tool.name} by row ${effect.row} of ${effect.batch}`;
   return new Park({ to: 'waiting', lane: lease.task.lane, on: cell, until: backend.now() + LOOK_AGAIN_MS }, note);

@@ -5,6 +5,7 @@ import { dayAccount, dayOf } from '../core/ledger.js';
 import { toNanos } from '../core/money.js';
 import type { Settings } from '../core/settings.js';
 import type { Budget } from '../flow/budget.js';
+import type { Terms } from '../flow/quota.js';
 import type { Standing } from '../flow/standing.js';
 
 const MOST_DEFINITIONS_KEPT = 200;
@@ -20,7 +21,9 @@ export class Surveyor {
 
   constructor(
     private readonly backend: Backend,
-    private readonly settings: Settings,
+    readonly terms: Terms,
+    /** This process's own, whose prices take the place of the pinned ones. */
+    private readonly models: Settings['models'] = {},
   ) {}
 
   /** Batches that do not exist are left out. */
@@ -32,7 +35,7 @@ export class Surveyor {
       this.backend.counters([today, ...ids]),
       this.backend.list(SHELF.pausedJob, { after: '', limit: 10_000 }),
     ]);
-    const { dailyBudgetUsd } = this.settings;
+    const { dailyBudgetUsd } = this.terms;
     const daily: Budget[] =
       dailyBudgetUsd === undefined
         ? []
@@ -68,7 +71,7 @@ export class Surveyor {
     if (known) return known;
     const job = await readDefinition(this.backend, key);
     for (const model of Object.values(job.models)) {
-      const own = this.settings.models[model.name];
+      const own = this.models[model.name];
       if (own?.provider === model.provider && own.id === model.id) model.price = own.price ?? model.price;
     }
     if (this.#definitions.size >= MOST_DEFINITIONS_KEPT) this.#definitions.clear();

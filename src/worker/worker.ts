@@ -4,6 +4,7 @@ import { Bell } from '../core/bell.js';
 import { messageOf } from '../core/errors.js';
 import type { Emit } from '../core/events.js';
 import type { Job } from '../core/job.js';
+import { TERMS_CELL, type Terms, termsOf } from '../flow/quota.js';
 import type { Standing } from '../flow/standing.js';
 import { Committer } from './committer.js';
 import { companyOf } from './company.js';
@@ -86,11 +87,19 @@ export class Worker {
 
   async run(): Promise<void> {
     await this.options.equipment.prepare();
+    await this.#publishTerms();
     await this.#membership.join();
     while (!this.#stopping) await this.#turn();
     while (this.#running.size > 0 || this.#courier.isBusy) await this.#bell.wait(POLL_MS);
     await Promise.all([this.#committer, ...this.#workshop.gates.all].map((part) => part.settled()));
     await this.#membership.leave();
+  }
+
+  async #publishTerms(): Promise<void> {
+    const { backend, equipment } = this.options;
+    await backend.update(TERMS_CELL, (earlier) => ({
+      value: JSON.stringify(termsOf(equipment.supplies.settings, earlier ? (JSON.parse(earlier) as Terms) : undefined)),
+    }));
   }
 
   async #turn(): Promise<void> {

@@ -45,3 +45,13 @@ test.each(backends)('on %s, a script prints nothing, traps no signal, and exits 
   expect(await scene.node(['script.mjs']).exited).toEqual({ code: 0, stdout: '', stderr: '' });
   expect(JSON.parse(scene.read('seen.json'))).toEqual(['re: hi', []]);
 });
+
+test('a script that names its target in the wrong shape is told the right one', async () => {
+  const mill = await (await openScene()).open();
+  await mill.submit('echo', rows(1), { batch: 'march' });
+  for (const steer of [mill.cancel, mill.pause, mill.resume, mill.retry]) {
+    await expect(steer.call(mill, { batch: 'march' })).rejects.toThrow('the name of a batch, or { job: NAME }');
+  }
+  await expect(mill.erase({ task: 'march.1' })).rejects.toThrow('the id of a task, or { key: TEXT }');
+  expect((await mill.status('march')).tasks.pending).toBe(1);
+});

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { backends } from '../support/redis.js';
-import { echo, rows, until } from '../support/scene.js';
+import { echo, latch, rows, until } from '../support/scene.js';
 import { calling, openAgent, toolResults } from './agent.js';
-import { CALL_USD, finished, openRig } from './rig.js';
+import { CALL_USD, CHEAP, finished, openRig } from './rig.js';
 
 describe.each(backends)('after a crash on %s', (backend) => {
   test('an agent repeats only the call that was on the wire, with one result for each tool call', async () => {
@@ -29,8 +29,8 @@ describe.each(backends)('after a crash on %s', (backend) => {
     expect(summary.possiblyBilledUsd).toBe(0.002148);
   });
 
-  test('1,000 rows at concurrency 80, killed twice, give exactly 1,000 results', async () => {
-    const rig = await openRig({ backend, latencyMs: 10 });
+  test('1,000 rows at concurrency 80, killed twice, give exactly 1,000 results and go on at 80', async () => {
+    const rig = await openRig({ backend, latencyMs: 10, config: { models: { cheap: { ...CHEAP, concurrency: 80 } } } });
     await rig.submit(rows(1000));
     for (const calls of [300, 650]) {
       const child = rig.spawn(80);
@@ -48,5 +48,16 @@ describe.each(backends)('after a crash on %s', (backend) => {
     expect(rig.calls.length).toBeGreaterThan(1000);
     expect(rig.calls.length).toBeLessThanOrEqual(1160);
     expect(0.12 + summary.possiblyBilledUsd).toBeGreaterThanOrEqual(rig.calls.length * CALL_USD);
+
+    // No reply comes until 80 calls are out at once, so a slot that the dead workers kept would stall this batch.
+    const full = latch();
+    let atOnce = 0;
+    rig.simulator.script = async (call) => {
+      if (++atOnce === 80) full.open();
+      await full.opened;
+      return echo(call);
+    };
+    await rig.submit(rows(80, 'later'), { batch: 'later' });
+    expect((await rig.summary(finished, 'later')).tasks.succeeded).toBe(80);
   });
 });

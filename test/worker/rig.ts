@@ -8,7 +8,7 @@ import { type Entry, parseJournal } from '../../src/core/journal.js';
 import type { Result, Summary, WorkerEvent } from '../../src/index.js';
 import { openBackend, type StoreLocation } from '../../src/store/open.js';
 import { Worker } from '../../src/worker/worker.js';
-import { openScene, type SceneOptions, until } from '../support/scene.js';
+import { collect, openScene, type SceneOptions, until } from '../support/scene.js';
 
 const CHILD = fileURLToPath(new URL('child.mjs', import.meta.url));
 
@@ -86,12 +86,6 @@ export async function openRig(options: SceneOptions = {}) {
 
 export const finished = ({ state }: Summary): boolean => state === 'finished';
 export const statuses = (results: Result[]): string[] => results.map(({ status, error }) => error?.code ?? status);
-
-export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all;
-}
 
 function overlay(store: Backend, changes: Partial<Backend>): Backend {
   return new Proxy(store, {

@@ -2,8 +2,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { SHELF } from '../../src/core/batch.js';
 import type { WorkerEvent } from '../../src/index.js';
 import { hasRedisServer, startRedis } from '../support/redis.js';
-import { echo, latch, openScene, rows, until } from '../support/scene.js';
-import { CHEAP, collect, finished, openRig, statuses } from './rig.js';
+import { collect, echo, latch, openScene, rows, until } from '../support/scene.js';
+import { CHEAP, finished, openRig, statuses } from './rig.js';
 
 const PACED = { models: { cheap: { ...CHEAP, rpm: 60_000 } } };
 

@@ -4,9 +4,9 @@ import { SHELF } from '../../src/core/batch.js';
 import { defineJob, defineTool } from '../../src/index.js';
 import { callHash } from '../../src/worker/tool-step.js';
 import { backends } from '../support/redis.js';
-import { echo, openScene, rows, until } from '../support/scene.js';
+import { collect, echo, openScene, rows, until } from '../support/scene.js';
 import { calling, openAgent, toolResults } from './agent.js';
-import { collect, finished, type Rig, statuses } from './rig.js';
+import { finished, type Rig, statuses } from './rig.js';
 
 async function decide({ store }: Pick<Rig, 'store'>, verdict: string): Promise<void> {
   const { key } = await until(async () => (await store.list(SHELF.question, { after: '', limit: 1 }))[0]);

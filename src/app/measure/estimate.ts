@@ -3,6 +3,7 @@ import { UsageError } from '../../core/errors.js';
 import type { Job, Model } from '../../core/job.js';
 import { suggest } from '../../core/suggest.js';
 import type { GateState } from '../../flow/gate.js';
+import { quotaFor } from '../../flow/quota.js';
 import { assumptionsOf } from '../../lab/estimate/assumptions.js';
 import type { CostRange } from '../../lab/estimate/cost.js';
 import type { Quota } from '../../lab/estimate/duration.js';
@@ -10,7 +11,6 @@ import { type Forecast, Forecaster, type Routes } from '../../lab/estimate/forec
 import { type Projection, project } from '../../lab/estimate/projection.js';
 import type { Rows } from '../../producer/rows.js';
 import { columnsUsed } from '../../router/index.js';
-import { quotaFor } from '../../worker/gates.js';
 import { wantsBatchApi } from '../batch-api.js';
 import type { Engine } from '../engine.js';
 import { type FileOptions, withRows } from '../files.js';

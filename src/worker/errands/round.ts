@@ -1,7 +1,7 @@
 // The life of one provider batch: gather, upload, create, poll, collect, delete. Its state is stored before each act that
 // cannot be repeated, so any worker can take it up at any point.
 
-import type { Move, StoredTask } from '../../core/backend.js';
+import { countTasks, type Move, type StoredTask, UNFINISHED_STATES } from '../../core/backend.js';
 import { batchCell, SHELF, updateBatch } from '../../core/batch.js';
 import type { CallFailure } from '../../core/call.js';
 import type { DeferredOutcome } from '../../core/deferred.js';
@@ -219,7 +219,7 @@ class Round {
     const { standing, gates } = this.context;
     const { batch, counters } = standing;
     if (!batch.deadline) return Infinity;
-    const pending = (counters.ready ?? 0) + (counters.leased ?? 0) + (counters.waiting ?? 0) + (counters.delayed ?? 0);
+    const pending = countTasks(counters, UNFINISHED_STATES);
     const { rpm } = quotaOf(gates.of(this.#members.call.model).state.pace);
     return liveFrom(batch.deadline, pending * experienceOf(standing).guessedCalls, rpm);
   }

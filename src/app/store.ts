@@ -1,0 +1,79 @@
+// Finds and opens the store. This much needs no config, which takes longer to load than all the rest of `status`.
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import type { Backend } from '../core/backend.js';
+import { readJson } from '../core/batch.js';
+import { UsageError } from '../core/errors.js';
+import type { Emit } from '../core/events.js';
+import type { Environment } from '../core/settings.js';
+import { TERMS_CELL, type Terms } from '../flow/quota.js';
+import { openBackend, type StoreLocation, storeExists } from '../store/open.js';
+import { Surveyor } from '../worker/survey.js';
+
+export interface StoreChoice {
+  env: Environment;
+  /** The embedded store's folder. */
+  store?: string;
+  redis?: string;
+  namespace?: string;
+  simulate?: boolean;
+  /** The command is about this batch, so a store that is not there is a mistake, and none is made. */
+  soughtBatch?: string;
+}
+
+/** Enough to tell how batches and tasks stand. An `Engine` is one. */
+export interface StoreView {
+  readonly backend: Backend;
+  readonly surveyor: Surveyor;
+  readonly simulated: boolean;
+}
+
+/** `home` is the folder of the config. */
+export function openStore(choice: StoreChoice, home: string, emit: Emit): Promise<Backend> {
+  const location = locate(choice, home);
+  if (choice.soughtBatch !== undefined && 'directory' in location && !storeExists(location.directory)) {
+    throw new UsageError(
+      `There is no batch '${choice.soughtBatch}', and no store in ${location.directory}. Give the --config, --store, --redis or --simulate that it was submitted with.`,
+    );
+  }
+  return openBackend(location, {
+    onConnection: (up) => {
+      const message = up ? 'Redis is back.' : 'Redis is away. Replies are held and no call starts until it is back.';
+      emit({ type: 'notice', level: up ? 'info' : 'error', message });
+    },
+  });
+}
+
+/** Sees the store as the worker that started last does. The config only says where the store is. */
+export async function withStoreView(
+  choice: StoreChoice & { config?: string },
+  emit: Emit,
+  use: (view: StoreView) => Promise<void>,
+): Promise<void> {
+  const { config, simulate = false } = choice;
+  if (config !== undefined && !existsSync(config))
+    throw new UsageError(`There is no config at ${config}. Give the one that the batch was submitted with.`);
+  const backend = await openStore(choice, resolve(dirname(config ?? '')), emit);
+  try {
+    const terms = (await readJson<Terms>(backend, TERMS_CELL)) ?? { gates: {} };
+    await use({ backend, surveyor: new Surveyor(backend, terms), simulated: simulate });
+  } finally {
+    await backend.close();
+  }
+}
+
+/** Simulated work has a store of its own, so that nothing of it can mix with what is real. */
+function locate({ env, store, redis, namespace, simulate }: StoreChoice, home: string): StoreLocation {
+  // An unset shell variable must not send a fleet's work to some other store without a word.
+  const [blank] = Object.entries({ store, redis, namespace }).find(([, value]) => value === '') ?? [];
+  if (blank) throw new UsageError(`The option '${blank}' is empty. Give it a value, or leave it out.`);
+  const redisUrl = redis ?? (store === undefined ? env.MILLRACE_REDIS_URL : undefined);
+  if (redisUrl) {
+    const name = namespace ?? env.MILLRACE_NAMESPACE ?? 'millrace';
+    return { redisUrl, namespace: simulate ? `${name}-simulated` : name };
+  }
+  if (namespace !== undefined)
+    throw new UsageError('A namespace is a part of a Redis server. Add --redis URL, or set MILLRACE_REDIS_URL.');
+  const directory = store ?? join(home, '.millrace');
+  return { directory: simulate ? join(directory, 'simulated') : directory };
+}

@@ -1,0 +1,41 @@
+// The commands that only read the store. They load no config, so they start quickly and work while it is being edited.
+import { inspect as readTrace } from '../../app/inspect.js';
+import { type StoreView, withStoreView } from '../../app/store.js';
+import { summarize, summarizeAll } from '../../app/summary.js';
+import { taskId } from '../../core/batch.js';
+import type { Emit } from '../../core/events.js';
+import { answerer } from '../answer.js';
+import type { StoreFlags } from '../flags.js';
+import { listing, report } from '../text/summary.js';
+import { traceText } from '../text/trace.js';
+
+export function status(batch: string | undefined, flags: StoreFlags): Promise<void> {
+  return look(flags, batch, async (view) => {
+    if (batch === undefined) {
+      const summaries = await summarizeAll(view);
+      return answerer(flags)(summaries, listing(summaries));
+    }
+    const summary = await summarize(view, batch);
+    answerer(flags)(summary, report(summary));
+  });
+}
+
+export function inspect(task: string, row: number | undefined, flags: StoreFlags & { full?: boolean }): Promise<void> {
+  return look(flags, undefined, async (view) => {
+    const trace = await readTrace(view, row === undefined ? task : taskId(task, row));
+    answerer(flags)(trace, traceText(trace, flags.full === true));
+  });
+}
+
+const sayNotice: Emit = (event) => {
+  if (event.type === 'notice') process.stderr.write(`${event.message}\n`);
+};
+
+async function look(
+  flags: StoreFlags,
+  batch: string | undefined,
+  use: (view: StoreView) => Promise<void>,
+): Promise<void> {
+  const emit = flags.logLevel ? (await import('../log.js')).logger(flags.logLevel) : sayNotice;
+  await withStoreView({ ...flags, env: process.env, soughtBatch: batch }, emit, use);
+}

@@ -1,0 +1,40 @@
+// Which quota a model draws on, and what else of a worker's settings decides how batches stand.
+import type { CellRef } from '../core/backend.js';
+import { laneOf, SHELF } from '../core/batch.js';
+import type { Model } from '../core/job.js';
+import type { Limits, ModelSettings, Settings } from '../core/settings.js';
+
+/** Workers leave theirs in the store, so that `status` needs no config to explain what they do. */
+export interface Terms {
+  dailyBudgetUsd?: number;
+  /** The key of each lane's gate. A lane that is not here has a gate of its own name. */
+  gates: Record<string, string>;
+}
+
+export const TERMS_CELL: CellRef = { shelf: SHELF.terms, key: 'latest' };
+
+/** Where several entries of the config share one quota, the lowest of each limit holds. */
+export function quotaFor(settings: Settings, model: Model): { cell: CellRef; limits: Limits } {
+  const entries = Object.values(settings.models).filter(({ provider }) => provider === model.provider);
+  const poolOf = (id: string): string => entries.find((entry) => entry.id === id && entry.pool)?.pool ?? id;
+  const pool = poolOf(model.id);
+  const sharing = entries.filter((entry) => poolOf(entry.id) === pool);
+  const lowest = (limit: (entry: ModelSettings) => number | undefined): number | undefined => {
+    const least = Math.min(...sharing.map((entry) => limit(entry) ?? Infinity));
+    return Number.isFinite(least) ? least : undefined;
+  };
+  return {
+    cell: { shelf: SHELF.gate, key: `${model.provider}/${pool}` },
+    limits: { rpm: lowest((m) => m.rpm), tpm: lowest((m) => m.tpm), concurrency: lowest((m) => m.concurrency) },
+  };
+}
+
+/** `earlier` may know of models that only other workers have. */
+export function termsOf(settings: Settings, earlier?: Terms): Terms {
+  const gates = Object.values(settings.models).map((model) => [laneOf(model), quotaFor(settings, model).cell.key]);
+  return { dailyBudgetUsd: settings.dailyBudgetUsd, gates: { ...earlier?.gates, ...Object.fromEntries(gates) } };
+}
+
+export function gateCellOf({ gates }: Terms, model: Model): CellRef {
+  return { shelf: SHELF.gate, key: gates[laneOf(model)] ?? laneOf(model) };
+}

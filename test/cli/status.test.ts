@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { backends } from '../support/redis.js';
+import { ECHO_JOB, openScene, rows } from '../support/scene.js';
+
+const RUN = 'run in.jsonl --out out.jsonl --batch b';
+
+test.each(backends)("on %s, status tells of the day's budget without reading the config", async (backend) => {
+  const config = { jobs: { echo: { ...ECHO_JOB, maxOutputTokens: 100 } }, budget: { dailyUsd: 0.001 } };
+  const scene = await openScene({ backend, config });
+  scene.write('in.jsonl', rows(20));
+  expect((await scene.cli(RUN)).code).toBe(3);
+
+  scene.write('millrace.yaml', 'jobs: [half edited');
+  const { value } = await scene.json('status b');
+  expect(value.state).toBe('stopped');
+  expect(value.waitingFor).toMatchObject([{ limit: 'budget', message: expect.stringContaining('of $0.0010') }]);
+  expect((await scene.cli('inspect b 1')).stdout).toContain('re: row 1');
+});
+
+test('status finds the gate of a model in a pool', async () => {
+  const cheap = { provider: 'main', model: 'small', pool: 'shared' };
+  const scene = await openScene({ config: { models: { cheap } } });
+  scene.write('in.jsonl', rows(2));
+  expect((await scene.cli(RUN, { SCENE_KEY: 'wrong' })).code).toBe(3);
+  expect((await scene.json('status b')).value).toMatchObject({ state: 'stopped', waitingFor: [{ limit: 'account' }] });
+});
+
+test('status names a config that is not there', async () => {
+  const { code, stderr } = await (await openScene()).cli('status --config other.yaml');
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('There is no config at other.yaml') });
+});
