@@ -1,5 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { Engine } from '../../src/app/engine.js';
 import type { Comparison } from '../../src/app/measure/compare.js';
+import { type PlanOptions, planComparison } from '../../src/app/measure/compare-plan.js';
+import { loadSettings } from '../../src/config/load.js';
 import type { Script, SimulatedCall } from '../../src/simulate/server.js';
 import { openScene, promptOf, rows } from '../support/scene.js';
 
@@ -139,21 +142,27 @@ test('a simulated comparison of pipelines is marked', async () => {
 test('refuses what cannot work before any call', async () => {
   const scene = await openScene({ config: { jobs: { sort: SORT } } });
   scene.write('in.jsonl', tickets(3));
-  const complaints = {
-    '--gold text': "reads the column 'text', so it would be shown the right answers",
-    '--gold trutj': "There is no column 'trutj' for --gold. Did you mean 'truth'?",
-    '--gold truth --fields label,why': 'holds one value, and there are several fields',
-    '--fields lable': "has no field 'lable'. Did you mean 'label'?",
-    '--judge strng': "There is no model 'strng'. Did you mean 'strong'?",
-    '--pipelines react': "The pipeline 'react' needs tools",
-    '--report nowhere/report.html': 'Cannot write the report',
-  };
+  const settings = await loadSettings({ file: scene.path('millrace.yaml') }, { env: scene.env });
+  const engine = await Engine.open({ settings, env: scene.env, store: scene.path('store') });
+  onTestFinished(() => engine.close());
+  const complaints: [Partial<PlanOptions>, string][] = [
+    [{ gold: 'text' }, "reads the column 'text', so it would be shown the right answers"],
+    [{ gold: 'trutj' }, "There is no column 'trutj' for --gold. Did you mean 'truth'?"],
+    [{ gold: 'truth', fields: ['label', 'why'] }, 'holds one value, and there are several fields'],
+    [{ fields: ['lable'] }, "has no field 'lable'. Did you mean 'label'?"],
+    [{ judge: 'strng' }, "There is no model 'strng'. Did you mean 'strong'?"],
+    [{ pipelines: ['react'] }, "The pipeline 'react' needs tools"],
+  ];
 
-  for (const [flags, complaint] of Object.entries(complaints)) {
-    expect(await scene.cli(`compare in.jsonl ${flags}`)).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining(complaint),
+  for (const [options, complaint] of complaints) {
+    await expect(planComparison(engine, scene.path('in.jsonl'), { sample: 100, ...options })).rejects.toMatchObject({
+      name: 'UsageError',
+      message: expect.stringContaining(complaint),
     });
   }
+  expect(await scene.cli('compare in.jsonl --report nowhere/report.html')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('Cannot write the report'),
+  });
   expect(scene.simulator.calls).toEqual([]);
 });
