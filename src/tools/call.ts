@@ -11,7 +11,7 @@ export class OutcomeUnknown extends Error {
 }
 
 /** Node fires a longer timer at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** The arguments as the tool should get them, bound ones included, or what to tell the model. */
 export function checkArguments(

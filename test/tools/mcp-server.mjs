@@ -2,6 +2,11 @@ import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { z } from 'zod';
 
+let release;
+const released = new Promise((resolve) => {
+  release = resolve;
+});
+
 export function createDesk() {
   const server = new McpServer({ name: 'desk', version: '1.0.0' });
   const reply = (value) => ({ content: [{ type: 'text', text: JSON.stringify(value) }] });
@@ -15,6 +20,11 @@ export function createDesk() {
   server.registerTool('pid', {}, () => reply(process.pid));
   server.registerTool('fail', {}, () => Promise.reject(new Error('The ticket is locked.')));
   server.registerTool('hang', {}, () => new Promise(() => {}));
+  server.registerTool('hold', {}, () => released);
+  server.registerTool('release', {}, () => {
+    release(reply('Released'));
+    return released;
+  });
   server.registerTool('crash', {}, () => process.exit(1));
   return server;
 }

@@ -1,24 +1,29 @@
-import { StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { type CallToolResult, CallToolResultSchema, ErrorCode, McpError } from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { ToolContext } from '../../core/tool.js';
-import { OutcomeUnknown } from '../call.js';
+import { LONGEST_TIMER_MS, OutcomeUnknown } from '../call.js';
 import type { Secrets } from '../secrets.js';
-import { type Connection, reasonOf } from './connection.js';
+import { type Connection, reasonOf, type Session } from './connection.js';
 
-/** The call's own signal is its time limit, so the SDK's must not come first. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const UNSENT = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
 /** What a restarted server says to a session that it does not know: 404 by the specification, often 400. */
 const SESSION_UNKNOWN = [400, 404];
 
 export function remoteCall(connection: Connection, secrets: Secrets, name: string) {
-  async function send(args: JsonObject, context: ToolContext, mayRepeat: boolean): Promise<CallToolResult> {
-    const client = await connection.client().catch((error: unknown) => {
+  async function send(
+    session: Session,
+    args: JsonObject,
+    context: ToolContext,
+    mayRepeat: boolean,
+  ): Promise<CallToolResult> {
+    const { client, ready } = session;
+    await ready.catch((error: unknown) => {
       throw unreached(messageOf(error));
     });
     const params = { name, arguments: args, _meta: { idempotencyKey: context.idempotencyKey } };
+    // The call's own signal is its time limit, so the SDK's must not come first.
     const options = { signal: context.signal, timeout: LONGEST_TIMER_MS };
     try {
       // Not `callTool`, which throws when a result misses its schema, although the tool has acted.
@@ -26,14 +31,16 @@ export function remoteCall(connection: Connection, secrets: Secrets, name: strin
     } catch (error) {
       const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
       const isForgotten = SESSION_UNKNOWN.includes(status) && client.transport?.sessionId !== undefined;
+      // A cancelled request is never answered, and the SDK frees its socket only with the whole session.
+      const holdsSocket = context.signal.aborted && client.transport instanceof StreamableHTTPClientTransport;
+      if (isForgotten || holdsSocket) connection.retire(session);
       if (!mayRepeat || !isForgotten) throw failureOf(error, status, secrets.hide(reasonOf(error)));
-      connection.forget(client);
-      return send(args, context, false);
+      return connection.use((next) => send(next, args, context, false));
     }
   }
 
   return async (args: JsonObject, context: ToolContext): Promise<string> => {
-    const result = await send(args, context, true);
+    const result = await connection.use((session) => send(session, args, context, true));
     const text = secrets.hide(textOf(result));
     if (result.isError) throw new Error(text);
     return text;

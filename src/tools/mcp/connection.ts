@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { DEFAULT_INHERITED_ENV_VARS, StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
@@ -11,13 +12,22 @@ import type { Secrets } from '../secrets.js';
 
 /** A server that `npx` must first download is slow to start, however quick its tools are. */
 const START_TIMEOUT_MS = 60_000;
+const FAREWELL_MS = 2000;
 const KEPT_LOG_CHARS = 20_000;
 const SHOWN_LOG_CHARS = 500;
 const { version }: { version: string } = createRequire(import.meta.url)('../../../package.json');
 
+export interface Session {
+  client: Client;
+  ready: Promise<void>;
+  users: number;
+}
+
 /** The link to one server. It is made again by the first call after it was lost. */
 export class Connection {
-  private current?: { client: Client; ready: Promise<Client> };
+  private current?: Session;
+  /** The current one, and those that were retired while calls were on their way. */
+  private readonly sessions = new Set<Session>();
   private readonly values: Record<string, string>;
   private log = '';
   private closed = false;
@@ -30,36 +40,59 @@ export class Connection {
     this.values = settings.url ? secrets.headers(settings.headers) : secrets.values(settings.env);
   }
 
-  async client(): Promise<Client> {
-    if (this.closed) throw new Error('it has been closed');
-    if (!this.current) {
-      const client = new Client({ name: 'millrace', version });
-      client.onclose = () => this.forget(client);
-      this.current = { client, ready: this.connect(client) };
+  /** Lends the current session, which may not be `ready` yet. */
+  async use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    if (this.closed) throw new Error('The link to the server has been closed. Nothing was sent.');
+    this.current ??= this.open();
+    const session = this.current;
+    session.users++;
+    try {
+      return await work(session);
+    } finally {
+      if (--session.users === 0 && session !== this.current) void this.end(session);
     }
-    return this.current.ready;
   }
 
-  /** Calls that are still on their way over this client may finish. */
-  forget(client: Client): void {
-    if (this.current?.client === client) this.current = undefined;
+  /** Later calls get a new session. This one ends when those that are using it have. */
+  retire(session: Session): void {
+    if (this.current === session) this.current = undefined;
   }
 
   async close(): Promise<void> {
     this.closed = true;
-    await this.current?.client.close();
+    await Promise.all([...this.sessions].map((session) => this.end(session)));
   }
 
-  private async connect(client: Client): Promise<Client> {
+  private open(): Session {
+    const client = new Client({ name: 'millrace', version });
+    const session = { client, ready: this.connect(client), users: 0 };
+    session.ready.catch(() => this.retire(session));
+    client.onclose = () => {
+      this.retire(session);
+      this.sessions.delete(session);
+    };
+    this.sessions.add(session);
+    return session;
+  }
+
+  private async connect(client: Client): Promise<void> {
     try {
       await client.connect(this.transport(), { timeout: START_TIMEOUT_MS });
-      return client;
     } catch (error) {
-      this.forget(client);
       await client.close();
       const said = endOf(this.secrets.hide(this.log).trim(), SHOWN_LOG_CHARS);
       throw new Error(this.secrets.hide(reasonOf(error)) + (said && `; it said: ${said}`));
     }
+  }
+
+  /** A server over HTTP keeps a session until it is told that it has ended. */
+  private async end(session: Session): Promise<void> {
+    const { transport } = session.client;
+    if (transport instanceof StreamableHTTPClientTransport) {
+      await Promise.race([transport.terminateSession().catch(() => {}), sleep(FAREWELL_MS, undefined, { ref: false })]);
+    }
+    await session.client.close();
+    this.sessions.delete(session);
   }
 
   private transport(): Transport {
@@ -94,5 +127,6 @@ function withheld(): Record<string, undefined> {
 
 /** `fetch` keeps the reason for a failure in its cause. */
 export function reasonOf(error: unknown): string {
-  return (error as { cause?: NodeJS.ErrnoException } | null)?.cause?.code ?? messageOf(error);
+  const { cause } = (error ?? {}) as { cause?: NodeJS.ErrnoException };
+  return cause?.code ?? messageOf(cause ?? error);
 }

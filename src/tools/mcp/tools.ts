@@ -1,4 +1,4 @@
-import type { Tool as Offer } from '@modelcontextprotocol/sdk/types.js';
+import { ListToolsResultSchema, type Tool as Offer } from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../core/errors.js';
 import type { JsonSchema } from '../../core/job.js';
 import { compileSchema } from '../../core/schema.js';
@@ -10,7 +10,7 @@ import { basicsOf, cannotLoad, type Surroundings } from '../kind.js';
 import { withPolicy } from '../policy.js';
 import { Secrets } from '../secrets.js';
 import { remoteCall } from './call.js';
-import { Connection } from './connection.js';
+import { Connection, type Session } from './connection.js';
 import { withKnownKeywords } from './parameters.js';
 
 const MOST_PAGES = 100;
@@ -20,7 +20,7 @@ export async function loadMcpTools(settings: McpToolSettings, surroundings: Surr
   const secrets = new Secrets(settings, surroundings.env);
   const connection = new Connection(settings, surroundings, secrets);
   surroundings.onClose(() => connection.close());
-  const offers = await listOffers(connection).catch((error: unknown) => {
+  const offers = await connection.use(listOffers).catch((error: unknown) => {
     const way = settings.url ? 'url and headers' : 'command, args and env';
     throw cannotLoad(settings, `its MCP server did not answer (${secrets.hide(messageOf(error))}). Check its ${way}.`);
   });
@@ -52,12 +52,16 @@ export async function loadMcpTools(settings: McpToolSettings, surroundings: Surr
   return tools;
 }
 
-async function listOffers(connection: Connection): Promise<Map<string, Offer>> {
-  const client = await connection.client();
+async function listOffers({ client, ready }: Session): Promise<Map<string, Offer>> {
+  await ready;
   const offers = new Map<string, Offer>();
   let cursor: string | undefined;
   for (let page = 0; page < MOST_PAGES; page++) {
-    const { tools, nextCursor } = await client.listTools({ cursor });
+    // Not `listTools`, which throws for a broken output schema, even that of a tool which is not allowed.
+    const { tools, nextCursor } = await client.request(
+      { method: 'tools/list', params: { cursor } },
+      ListToolsResultSchema,
+    );
     for (const tool of tools) offers.set(tool.name, tool);
     if (!nextCursor) break;
     cursor = nextCursor;
