@@ -6,7 +6,8 @@ const HIDDEN = '[hidden]';
 
 /** Reads a tool's secrets from the environment, and keeps them out of whatever it reports. */
 export class Secrets {
-  private forms: string[] = [];
+  /** Longest first, since one may start with another. */
+  private readonly known: { secret: string; pattern: RegExp }[] = [];
 
   constructor(
     private readonly tool: { name: string },
@@ -16,15 +17,9 @@ export class Secrets {
   read(variable: string): string {
     const value = this.env[variable]?.trim();
     if (!value) throw cannotLoad(this.tool, `the environment variable ${variable} is not set. Set it and try again.`);
-    this.add(value);
+    this.known.push({ secret: value, pattern: spellingsOf(value) });
+    this.known.sort((a, b) => b.secret.length - a.secret.length);
     return value;
-  }
-
-  /** Services quote what they were sent, in JSON or in a link. */
-  add(secret: string): void {
-    const inJson = JSON.stringify(secret).slice(1, -1);
-    const forms = [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret)];
-    this.forms = [...new Set([...this.forms, ...forms])].filter(Boolean).sort((a, b) => b.length - a.length);
   }
 
   values(values: Values = {}): Record<string, string> {
@@ -47,16 +42,39 @@ export class Secrets {
   }
 
   hide(text: string): string {
-    return this.forms.reduce((rest, form) => rest.replaceAll(form, HIDDEN), text);
+    return this.known.reduce((rest, { pattern }) => rest.replace(pattern, HIDDEN), text);
   }
 
   /** For text that was cut short, perhaps in the middle of a secret. */
   hideInCut(text: string): string {
     const hidden = this.hide(text);
-    for (let length = this.forms[0]?.length ?? 0; length > 0; length--) {
+    const forms = this.known.flatMap(({ secret }) => [
+      secret,
+      inJson(secret),
+      inJson(secret).replaceAll('/', '\\/'),
+      encodeURIComponent(secret),
+    ]);
+    for (let length = Math.max(...forms.map((form) => form.length)); length > 0; length--) {
       const end = hidden.slice(-length);
-      if (this.forms.some((form) => form.startsWith(end))) return hidden.slice(0, -length) + HIDDEN;
+      if (forms.some((form) => form.startsWith(end))) return hidden.slice(0, -length) + HIDDEN;
     }
     return hidden;
   }
 }
+
+/** Services quote what they were sent, in JSON or in a link, and each encoder has its own idea of what to escape. */
+function spellingsOf(secret: string): RegExp {
+  const source = secret.replace(/[^a-z\d]/giu, (character) => {
+    const units = character.split('').map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+    const bytes = Buffer.from(character).toString('hex').replace(/../g, '%$&');
+    const inHex = [units.join(''), bytes].map((text) =>
+      literal(text).replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`),
+    );
+    const others = new Set([character === '/' ? '\\/' : inJson(character), character]);
+    return `(?:${[...inHex, ...[...others].map(literal)].join('|')})`;
+  });
+  return new RegExp(source, 'g');
+}
+
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+const literal = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');

@@ -24,6 +24,21 @@ it('sends a header from the environment, and hides it wherever it comes back', a
   expect(sent).toEqual([`Bearer ${TOKEN}`, `Bearer ${TOKEN}`]);
 });
 
+it.each(['ab\\u002Bcd/ef\\u003d', 'ab+cd\\/ef=', 'ab%2bcd%2fef%3d', 'ab%2Bcd/ef%3D'])(
+  'hides a secret that a service escapes as %s',
+  async (quoted) => {
+    const { origin } = await serve((_request, response) => response.writeHead(401).end(`"${quoted}" is wrong`));
+    const call = await open({ ...entry, url: origin }, { env: { TOKEN: 'ab+cd/ef=' } });
+    expect((await call({})).text).toBe('HTTP 401: "[hidden]" is wrong');
+  },
+);
+
+it('selects from JSON that starts with a byte order mark', async () => {
+  const { origin } = await serve((_request, response) => response.end('\ufeff{"status":"sent","card":"4111"}'));
+  const call = await open({ ...entry, url: origin, select: ['status'] }, { env });
+  expect((await call({})).text).toBe('{"status":"sent"}');
+});
+
 it('hides a secret that the end of reading cuts in two', async () => {
   const long = 'ab'.repeat(150);
   const { origin } = await serve((_request, response) => response.end(long.repeat(10)));

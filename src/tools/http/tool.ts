@@ -1,4 +1,5 @@
-import type { Json, JsonObject } from '../../core/json.js';
+import type { JsonObject } from '../../core/json.js';
+import { textOf } from '../../core/path.js';
 import type { Environment, HttpToolSettings } from '../../core/settings.js';
 import { cut } from '../../core/text.js';
 import type { Tool } from '../../core/tool.js';
@@ -47,10 +48,11 @@ export function createHttpTool(settings: HttpToolSettings, env: Environment): To
       };
       const request = { url, method, headers, body: format?.encode(args), signal, mostBytes, acts: sideEffects };
       const { status, body } = await exchange(request);
-      const text = body.length < mostBytes ? secrets.hide(`${body}`) : secrets.hideInCut(`${body}`);
+      const said = new TextDecoder().decode(body);
+      const text = body.length < mostBytes ? secrets.hide(said) : secrets.hideInCut(said);
       if (status < 200 || status >= 300) throw failureOf(status, text.trim());
       if (!text) return `HTTP ${status}, with no body.`;
-      // Parsing undoes escapes, behind which a secret may have stood.
+      // Parsing undoes any escape, even that of a letter.
       return settings.select ? secrets.hide(select(text, settings.select)) : text;
     },
   };
@@ -67,7 +69,6 @@ function addToQuery(url: URL, args: JsonObject, used: string[]): void {
 }
 
 function formOf(args: JsonObject, isWanted: (name: string) => boolean): string {
-  const textOf = (value: Json) => (typeof value === 'string' ? value : JSON.stringify(value));
   const form = new URLSearchParams();
   for (const [name, value] of Object.entries(args)) {
     if (value === null || !isWanted(name)) continue;
