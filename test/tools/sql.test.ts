@@ -133,3 +133,10 @@ describe.skipIf(!bin)('PostgreSQL', () => {
     );
   });
 });
+
+it('explains a PostgreSQL URL that cannot be read, without its password', async () => {
+  const env = { DB_URL: 'postgres://reader:se/cret@db.invalid/shop' };
+  const { name, message } = await open({ type: 'sql', urlEnv: 'DB_URL' }, { env }).catch((error) => error);
+  expect([name, message]).toEqual(['UsageError', expect.stringMatching(/'it'.*DB_URL.*percent-encode/)]);
+  expect(message).not.toContain('cret');
+});

@@ -34,10 +34,12 @@ export async function openPostgres(
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
   onClose(() => pool.end());
 
-  const role = await pool.query('SHOW is_superuser').catch((error: unknown) => {
-    throw cannotLoad(settings, `cannot connect to the database in ${variable} (${secrets.hide(reasonOf(error))}).`);
+  const isTooPowerful = await isSuperuser(pool).catch((error: unknown) => {
+    const reason = secrets.hide(reasonOf(error));
+    const advice = reason === 'ERR_INVALID_URL' ? ' In a password, percent-encode any / ? or #.' : '';
+    throw cannotLoad(settings, `cannot connect to the database in ${variable} (${reason}).${advice}`);
   });
-  if (role.rows[0]?.is_superuser === 'on') {
+  if (isTooPowerful) {
     throw cannotLoad(
       settings,
       `${variable} logs in as a superuser, who can write files even in a read-only transaction. Use a role of its own: ` +
@@ -53,6 +55,12 @@ export async function openPostgres(
         throw new Error(secrets.hide(reasonOf(error)));
       }),
   };
+}
+
+/** Must stay async: the pool reads its URL at the first query, and throws at once if it cannot. */
+async function isSuperuser(pool: pg.Pool): Promise<boolean> {
+  const { rows } = await pool.query('SHOW is_superuser');
+  return rows[0]?.is_superuser === 'on';
 }
 
 async function readOnly<T>(pool: pg.Pool, signal: AbortSignal, use: (client: pg.PoolClient) => Promise<T>): Promise<T> {
