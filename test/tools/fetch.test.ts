@@ -32,11 +32,11 @@ it.each([
 });
 
 it('follows a redirect and gives the page as text', async () => {
-  const page = '<meta charset="latin1"><script>x()</script><h1>Café</h1><p>See <a href="more">more</a>.';
+  const page = '<script>x()</script><h1>Café</h1><p>See <a href="more">more</a>.';
   const { host, origin, port } = await serve(({ url }, response) =>
     url === '/'
       ? response.writeHead(302, { location: `${origin}/a/page` }).end()
-      : response.writeHead(200, { 'content-type': 'text/html' }).end(Buffer.from(page, 'latin1')),
+      : response.writeHead(200, { 'content-type': 'text/html; charset=latin1' }).end(Buffer.from(page, 'latin1')),
   );
   const call = await openFetch(host, `localhost:${port}`);
   expect(await call({ url: `http://localhost:${port}` })).toEqual({

@@ -1,3 +1,4 @@
+import { MIMEType } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import { convert } from 'html-to-text';
 import type { Answer } from '../exchange.js';
@@ -7,24 +8,13 @@ const SKIPPED = ['img', 'svg', 'nav', 'script', 'style', 'noscript', 'template',
 const MOST_CONVERSION_MS = 3000;
 
 export function pageText({ headers, body }: Answer, url: URL): string {
-  const contentType = headers['content-type']?.toLowerCase() ?? 'text/plain';
-  const type = contentType.split(';')[0]?.trim() ?? '';
+  const { essence: type, params } = new MIMEType(headers['content-type'] || 'text/plain');
   if (!TEXT_TYPE.test(type)) throw new Error(`The page is ${type}, which cannot be read as text.`);
   const encoding = headers['content-encoding'] ?? 'identity';
   if (encoding !== 'identity') throw new Error(`The page came packed as ${encoding}, which cannot be read.`);
-  const isHtml = type.includes('html');
-  const text = decode(body, contentType + (isHtml ? ` ${body.toString('latin1', 0, 1024)}` : ''));
-  return (
-    (isHtml ? fromHtml(text, url) : text).trim() || 'The page has no text. It may need scripts, which are not run.'
-  );
-}
-
-function decode(body: Buffer, declarations: string): string {
-  try {
-    return new TextDecoder(/charset=["']?([\w-]+)/i.exec(declarations)?.[1]).decode(body);
-  } catch {
-    return body.toString();
-  }
+  const text = new TextDecoder(params.get('charset') ?? 'utf-8').decode(body);
+  const readable = type.includes('html') ? fromHtml(text, url) : text;
+  return readable.trim() || 'The page has no text. It may need scripts, which are not run.';
 }
 
 function fromHtml(html: string, base: URL): string {
