@@ -17,6 +17,9 @@ export function credentialsFor(provider: ProviderSettings, key: string | null, e
   const apiKey = key?.trim() || null;
   const headers: Record<string, string> = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
   const credentials: Credentials = { apiKey, headers, secrets: apiKey ? [apiKey] : [] };
+  // A gateway may take its secret in the address, and many servers quote the address of a route that they lack.
+  const { search } = new URL(provider.baseUrl);
+  if (search) credentials.secrets.push(search.slice(1));
   const unfit = 'holds a line break or a character that is not ASCII';
   for (const [name, given] of Object.entries(provider.headers ?? {})) {
     let value = given;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/core/json.js';
-import { connect, failed, KEY, outcomeFor, setup } from './support.js';
+import { connect, failed, KEY, listen, outcomeFor, setup } from './support.js';
 
 const error = (message: string, fields: JsonObject = {}) => ({ error: { message, ...fields } });
 const TOO_LARGE = error('Request too large for small-1 on tokens per min (TPM): Limit 30000, Requested 41000.', {
@@ -137,8 +137,18 @@ describe('a message', () => {
   });
 
   test('leaves out the query of the address', async () => {
-    const { simulator } = await setup();
-    const { message } = failed(await connect(`${simulator.url}/wrong?token=hidden`).ask());
-    expect(message).toContain(`${simulator.url}/wrong (404`);
+    const { port } = await listen(({ url }, response) => response.writeHead(404).end(`Route POST:${url} not found`));
+    const { message } = failed(await connect(`http://127.0.0.1:${port}/wrong?token=hidden`).ask());
+    expect(message).toContain(`${port}/wrong (404`);
+    expect(message).not.toContain('hidden');
+  });
+
+  test('hides the whole of a secret that starts with another, or that JSON escapes', async () => {
+    const { port } = await listen(({ headers }, response) =>
+      response.writeHead(400).end(JSON.stringify({ detail: { got: [headers['x-a'], headers['x-b']] } })),
+    );
+    const headers = { 'x-a': { env: 'A' }, 'x-b': { env: 'B' } };
+    const { ask } = connect(`http://127.0.0.1:${port}`, { headers }, KEY, { A: `${KEY}-signed`, B: 'pass"word' });
+    expect(failed(await ask()).message).toContain('{"got":["[key]","[key]"]}');
   });
 });

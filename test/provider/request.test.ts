@@ -1,11 +1,6 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { answered, connect, failed, KEY, listen, MODEL, REQUEST, setup } from './support.js';
-
-const LOOKUP = {
-  name: 'lookup',
-  description: 'Look up an order',
-  parameters: { type: 'object', properties: { key: { type: 'string' } }, required: ['key'] },
-};
+import { LOOKUP } from './wire.js';
 
 afterEach(() => {
   vi.unstubAllEnvs();

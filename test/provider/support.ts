@@ -14,7 +14,12 @@ export const KEY = 'test-key/0123456789';
 export const MODEL: Model = { name: 'cheap', provider: 'main', id: 'small-1', price: null };
 export const REQUEST: ModelRequest = { model: 'cheap', messages: [{ role: 'user', content: 'Hello' }] };
 
-export function connect(baseUrl: string, settings: Partial<ProviderSettings> = {}, apiKey: string | null = KEY) {
+export function connect(
+  baseUrl: string,
+  settings: Partial<ProviderSettings> = {},
+  apiKey: string | null = KEY,
+  env = {},
+) {
   const client = new ProviderClient(
     {
       name: 'main',
@@ -28,6 +33,7 @@ export function connect(baseUrl: string, settings: Partial<ProviderSettings> = {
       ...settings,
     },
     apiKey,
+    env,
   );
   onTestFinished(() => client.close());
   const ask = (request: Partial<ModelRequest> = {}, signal = new AbortController().signal) =>

@@ -2,11 +2,11 @@ import { APIError, OpenAI } from 'openai';
 import { type Dispatcher, fetch } from 'undici';
 import type { CallFailure } from '../../core/call.js';
 import type { Json } from '../../core/json.js';
+import { refusal, silence } from '../failure/explain.js';
 import { type Callee, failureOf } from '../failure/kinds.js';
 import { agentFor } from '../http/connections.js';
 import { isolatedOptions, type SdkOptions, withoutCustomHeaders } from '../http/sdk.js';
 import { LONGEST_TIMER_MS } from '../http/transport.js';
-import { refusal, silence } from '../reply/outcome.js';
 import { BatchApiError } from './error.js';
 
 /** The causes that show a request never to have left. */

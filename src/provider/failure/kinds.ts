@@ -133,9 +133,11 @@ export function failureOf(code: FailureCode, callee: Callee, detail = ''): CallF
 export const quotable = (text: string, { secrets }: Callee): string => oneShortLine(withoutSecrets(text, secrets));
 
 function withoutSecrets(text: string, secrets: string[]): string {
-  const forms = secrets.flatMap((secret) =>
-    secret.length >= SHORTEST_SECRET ? [secret, encodeURIComponent(secret)] : [],
-  );
+  const forms = secrets
+    .filter(({ length }) => length >= SHORTEST_SECRET)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    // One may start with another.
+    .sort((a, b) => b.length - a.length);
   const hidden = forms.reduce((rest, form) => rest.replaceAll(form, '[key]'), text);
   // OpenAI echoes both ends of a wrong key, with stars between them.
   return hidden.replace(/\bsk-[\w*-]{6,}/g, '[key]');
@@ -147,7 +149,7 @@ function oneShortLine(text: string): string {
   return short.replace(/\p{Surrogate}/gu, '');
 }
 
-/** Without the password or the query, where a gateway's secret may be. */
+/** Without the query, where a gateway's secret may be. */
 function addressOf({ baseUrl }: ProviderSettings): string {
   const { origin, pathname } = new URL(baseUrl);
   return origin + pathname;
