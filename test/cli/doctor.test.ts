@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { type DoctorOptions, diagnose } from '../../src/app/doctor/doctor.js';
 import type { Diagnosis } from '../../src/app/doctor/report.js';
 import type { Config } from '../../src/index.js';
 import type { Script, Scripted } from '../../src/simulate/server.js';
@@ -21,6 +22,9 @@ const able: Script = () => {
   return { body: { choices: [choice], usage: { prompt_tokens: 100, completion_tokens: 10 } } };
 };
 const refusal = (message: string): Scripted => ({ status: 400, body: { error: { message } } });
+
+const examine = (scene: Awaited<ReturnType<typeof openScene>>, options: DoctorOptions = {}, env = {}) =>
+  diagnose({ config: scene.path('millrace.yaml'), ...options }, { ...scene.env, ...env });
 
 const withStatus = ({ checks }: Diagnosis, wanted: string): Record<string, string> =>
   Object.fromEntries(
@@ -49,15 +53,15 @@ test('makes one capped call to each model, and prints what works, the limits and
 test('tells apart what a model refuses, which fails only where a job needs it', async () => {
   const script: Script = ({ body }) => (body.tools ? refusal('small does not support tools') : { usage });
   const scene = await openScene({ config: AGENT, script });
-  const { code, value } = await scene.json<Diagnosis>('doctor');
+  const value = await examine(scene);
 
-  expect(code).toBe(1);
+  expect(value.ok).toBe(false);
   expect(withStatus(value, 'failed')).toEqual({ 'model cheap tools': expect.stringContaining('cheap.toolCalls') });
   expect(withStatus(value, 'note')['model strong tools']).toContain('No job needs this.');
   expect(value.models[0]).toMatchObject({ schema: true, tools: false, logprobs: false, calls: 5, costUsd: 0.00036 });
 
   scene.configure({ models: { cheap: { model: 'small', toolCalls: false } } });
-  expect((await scene.cli('doctor')).code).toBe(0);
+  expect((await examine(scene)).ok).toBe(true);
 });
 
 test('catches a schema that is silently ignored, also in a fallback, and keeps to the one job', async () => {
@@ -68,7 +72,7 @@ test('catches a schema that is silently ignored, also in a fallback, and keeps t
     },
     script: (call) => (call.model === 'other' ? { content: 'Yes, it is on.' } : able(call)),
   });
-  const { value } = await scene.json<Diagnosis>('doctor --job sums');
+  const value = await examine(scene, { job: 'sums' });
 
   expect(withStatus(value, 'failed')).toEqual({
     'model spare schema': expect.stringContaining('Set models.spare.structuredOutput to json'),
@@ -82,7 +86,7 @@ test('finds a schema and tools that work only apart, and draws no verdict from a
     if (model === 'large') return { content: null, finish: 'length' };
     return body.tools && body.response_format ? refusal('Cannot combine those') : undefined;
   };
-  const { value } = await (await openScene({ config: AGENT, script })).json<Diagnosis>('doctor');
+  const value = await examine(await openScene({ config: AGENT, script }));
 
   expect(withStatus(value, 'failed')).toEqual({ 'model cheap together': expect.stringContaining('formatWithTools') });
   expect(value.models[1]).toMatchObject({ schema: null, logprobs: null, calls: 1 });
@@ -127,6 +131,54 @@ test('goes on past every failure, calls no tool and shows no key', async () => {
   expect(existsSync(scene.path('called'))).toBe(false);
   expect(value.spent).toEqual({ calls: 1, inputTokens: 0, outputTokens: 0, costUsd: 0 });
   expect(stdout + stderr).not.toMatch(new RegExp(`${API_KEY}|wrong-key-51c0`));
+});
+
+test("hides any secret of the config that a tool's own code quotes", async () => {
+  const scene = await openScene({ script: able });
+  scene.write('broken.mjs', 'throw new Error("no use for gateway-secret or shop-secret");');
+  const headers = (env: string) => ({ 'x-secret': { env } });
+  scene.configure({
+    providers: { main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', headers: headers('GATEWAY') } },
+    tools: {
+      broken: { type: 'module', path: 'broken.mjs', description: 'Acts.' },
+      shop: { type: 'http', url: scene.simulator.url, description: 'Looks.', headers: headers('SHOP') },
+    },
+  });
+  const value = await examine(scene, {}, { GATEWAY: 'gateway-secret', SHOP: 'shop-secret' });
+
+  expect(withStatus(value, 'note')['tool broken']).toContain('no use for [key] or [key]');
+});
+
+test('blames the provider for a header that is not set, and goes on past a proxy that is no address', async () => {
+  vi.stubEnv('https_proxy', 'not an address');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const scene = await openScene();
+  scene.configure({
+    providers: {
+      main: { baseUrl: scene.simulator.url, headers: { 'x-secret': { env: 'GATEWAY' } } },
+      far: { baseUrl: 'https://provider.invalid/v1' },
+    },
+    models: { cheap: { provider: 'main', model: 'small' }, strong: { provider: 'far', model: 'large' } },
+    jobs: { routed: { prompt: '{{text}}' } },
+  });
+
+  expect(withStatus(await examine(scene), 'failed')).toEqual({
+    'provider main': expect.stringContaining('Set GATEWAY.'),
+    'provider far': expect.stringContaining('HTTPS_PROXY'),
+  });
+});
+
+test('says that it was the check that gave up on a silent model', async () => {
+  const deadline = new AbortController();
+  const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(deadline.signal);
+  onTestFinished(() => timeout.mockRestore());
+  const script: Script = () => {
+    deadline.abort();
+    return { hang: true };
+  };
+  const value = await examine(await openScene({ config: AGENT, script }));
+
+  expect(withStatus(value, 'failed')['model cheap']).toContain('within the 120 s that this check waits');
 });
 
 test('rehearses with no key, and notes a stale router', async () => {

@@ -5,14 +5,12 @@ import { chooseJob, type SettingsChoice, settingsFor } from '../settings.js';
 import { checkModel, sumSpending } from './model.js';
 import { type Needs, needsOf } from './needs.js';
 import type { Check, Diagnosis, ModelFacts } from './report.js';
+import { withoutSecrets } from './secrets.js';
 import { checkJob, checkProvider, checkTool, checkWebhook } from './setup.js';
 import { withCheckedStore } from './store.js';
 
 export type DoctorOptions = Pick<SettingsChoice, 'config' | 'job' | 'model' | 'provider'> &
   Pick<EngineOptions, 'store' | 'redis' | 'namespace' | 'simulate'>;
-
-/** A shorter key is a placeholder for a local server, and hiding it would only garble words. */
-const SHORTEST_SECRET = 8;
 
 /** Checks all that it can, past any failure. Only a config that does not load is thrown, as a `UsageError`. */
 export async function diagnose(options: DoctorOptions, env: Environment): Promise<Diagnosis> {
@@ -75,7 +73,7 @@ async function checkModels(engine: Engine, needs: Map<string, Needs>, isWhole: b
     const served = inScope.filter((model) => model.provider === provider.name);
     if (served.length === 0) continue;
     const isNeeded = served.some(({ name }) => needs.has(name));
-    const access = checkProvider(engine, provider, isNeeded);
+    const access = await checkProvider(engine, provider, isNeeded);
     checks.push(access);
     for (const model of served) {
       if (access.status === 'ok' || engine.simulated) {
@@ -88,15 +86,4 @@ async function checkModels(engine: Engine, needs: Map<string, Needs>, isWhole: b
     }
   }
   return { checks, models };
-}
-
-/** A tool's own code words its errors, and can read the environment. */
-function withoutSecrets(checks: Check[], { providers, jobs }: Settings, env: Environment): Check[] {
-  const variables = [
-    ...Object.values(providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []),
-    ...Object.values(jobs).flatMap(({ webhook }) => webhook?.secretEnv ?? []),
-  ];
-  const secrets = variables.map((name) => env[name]?.trim() ?? '').filter(({ length }) => length >= SHORTEST_SECRET);
-  const hide = (text: string): string => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[key]'), text);
-  return checks.map((check) => ({ ...check, message: hide(check.message) }));
 }

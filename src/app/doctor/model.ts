@@ -59,7 +59,11 @@ function verdictsOn(
   needs: Needs | undefined,
 ): Omit<Check, 'area' | 'name'>[] {
   if ('failure' in findings) {
-    const { scope, message } = findings.failure;
+    const { scope, code } = findings.failure;
+    const message =
+      code === 'aborted'
+        ? `${model.id} gave no answer at ${provider.name} within the ${DEADLINE_MS / 1000} s that this check waits.`
+        : findings.failure.message;
     const advice = scope === 'throttled' || scope === 'flaky' ? ' It may pass: check again in a minute.' : '';
     return [{ status: faultStatus(needs !== undefined), message: message + advice }];
   }

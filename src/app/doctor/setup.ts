@@ -2,6 +2,7 @@
 import { messageOf } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import type { JobSettings, ProviderSettings } from '../../core/settings.js';
+import { missingVariable } from '../../provider/credentials.js';
 import { complainOfWebhook } from '../../worker/errands/webhook-target.js';
 import type { Engine } from '../engine.js';
 import { type Check, faultStatus } from './report.js';
@@ -42,7 +43,11 @@ export function checkWebhook({ equipment, simulated }: Engine, { name, webhook }
 }
 
 /** Whether the provider takes the key is for a call to tell. */
-export function checkProvider({ equipment, simulated }: Engine, provider: ProviderSettings, isNeeded: boolean): Check {
+export async function checkProvider(
+  { equipment, simulated }: Engine,
+  provider: ProviderSettings,
+  isNeeded: boolean,
+): Promise<Check> {
   const { name, apiKeyEnv, unsetAddressEnv } = provider;
   const fault = (message: string): Check => ({
     area: 'provider',
@@ -51,7 +56,13 @@ export function checkProvider({ equipment, simulated }: Engine, provider: Provid
     message,
   });
   if (unsetAddressEnv) return fault(`It has no address. Set ${unsetAddressEnv}, or providers.${name}.baseUrl.`);
-  if (apiKeyEnv !== null && !equipment.supplies.env[apiKeyEnv]?.trim())
-    return fault(`It needs a key. Set ${apiKeyEnv}.`);
+  const missing = missingVariable(provider, equipment.supplies.env);
+  if (missing) return fault(`It needs ${missing === apiKeyEnv ? 'a key' : 'a value for a header'}. Set ${missing}.`);
+  await equipment.prepare();
+  try {
+    equipment.client(name);
+  } catch (error) {
+    return fault(messageOf(error));
+  }
   return { area: 'provider', name, status: 'ok', message: apiKeyEnv ? `${apiKeyEnv} is set.` : 'It is given no key.' };
 }
