@@ -1,5 +1,6 @@
 import type { JsonSchema } from '../core/job.js';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
+import type { Json, JsonObject } from '../core/json.js';
+import { membersOf } from '../core/schema.js';
 import { citedAnswer, queries, textTurn, toolsDescribedIn } from './pipelines.js';
 import { Prompt } from './prompt.js';
 import { formatOf } from './request.js';
@@ -59,7 +60,7 @@ function plan(schema: JsonSchema, prompt: Prompt, body: ChatBody): JsonObject {
     tool: null,
     arguments: null,
   };
-  const sampled = objectOf(sample(schema, prompt));
+  const sampled = membersOf(sample(schema, prompt));
   const template = Array.isArray(sampled.steps) ? sampled.steps[0] : undefined;
   return { ...sampled, steps: [overlay(template, gather), overlay(template, weigh)] };
 }
@@ -68,11 +69,7 @@ const offeredIn = ({ tools = [] }: ChatBody) => tools.map((tool) => tool.functio
 
 /** The sampled value, with those of its fields replaced for which there is a better one. */
 function overlay(sampled: Json | undefined, better: JsonObject): JsonObject {
-  const fields = Object.entries(objectOf(sampled));
+  const fields = Object.entries(membersOf(sampled));
   if (fields.length === 0) return better;
   return Object.fromEntries(fields.map(([name, value]) => [name, better[name] === undefined ? value : better[name]]));
-}
-
-function objectOf(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
 }

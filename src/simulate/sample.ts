@@ -1,5 +1,6 @@
 import type { JsonSchema } from '../core/job.js';
 import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
+import { membersOf, resolve } from '../core/schema/walk.js';
 import type { Prompt } from './prompt.js';
 import { numberIn, sampleNumber, sampleString } from './scalars.js';
 
@@ -107,7 +108,7 @@ function memberOf(members: Json[], { prompt, path, taken }: Place): Json {
 }
 
 function objectFor(schema: JsonObject, place: Place): JsonObject {
-  const properties = isJsonObject(schema.properties) ? schema.properties : {};
+  const properties = membersOf(schema.properties);
   const optional = isRecursing(place) ? [] : Object.keys(properties).filter((name) => properties[name] !== false);
   const required = listOf(schema.required).map(String);
   const most = numberIn(schema.maxProperties);
@@ -171,15 +172,6 @@ function withTarget(part: Json, root: JsonSchema): (Json | undefined)[] {
 
 function refsIn(schemas: Json): string[] {
   return [schemas].flat().flatMap((part) => (isJsonObject(part) && typeof part.$ref === 'string' ? [part.$ref] : []));
-}
-
-function resolve(ref: string, root: JsonSchema): Json | undefined {
-  let found: Json | undefined = root;
-  for (const step of ref.split('/').slice(1)) {
-    const key = decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~');
-    found = Array.isArray(found) ? found[Number(key)] : isJsonObject(found) ? found[key] : undefined;
-  }
-  return found;
 }
 
 function listOf(value: Json | undefined): Json[] {

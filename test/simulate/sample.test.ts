@@ -50,9 +50,10 @@ const SCHEMAS: JsonSchema[] = [
   ) as JsonSchema,
 ];
 
+const ajv = new Ajv2020({ strict: false });
+formats.default(ajv);
+
 test.each(SCHEMAS)('fits %j', (schema) => {
-  const ajv = new Ajv2020({ strict: false });
-  formats.default(ajv);
   const fits = ajv.compile(schema);
   const values = Array.from({ length: 100 }, (_, row) => sample(schema, new Prompt(`Row ${row}`)));
   expect(values.filter((value) => !fits(value))).toEqual([]);

@@ -9,7 +9,10 @@ const module = { type: 'module', description: 'Echo', path: 'tools.mjs' } as con
 
 it('loads only what is asked for, and once', async () => {
   const code = { name: 'code' } as Tool;
-  const toolbox = await toolboxOf({ a: { type: 'calculate' }, b: module }, { code: [code] });
+  const toolbox = await toolboxOf(
+    { a: { type: 'http', description: 'Look', url: 'https://shop.example/' }, b: module },
+    { code: [code] },
+  );
   expect(toolbox.get('a')).toBeUndefined();
   const [first, second] = await toolbox.load(['a', 'code', 'a']);
   expect(second).toBe(code);
