@@ -3,14 +3,25 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { buildProgram } from '../../src/cli/program.js';
 import { loadSettings } from '../../src/config/load.js';
-import { openScene, ROOT } from '../support/scene.js';
+import { collect, openScene, ROOT } from '../support/scene.js';
 import { blocksOf, commandsIn, PAGES, proseOf, textOf, wholeConfig } from './manual.js';
 
 test.each(blocksOf('yaml'))('the config at $place loads', async ({ text }) => {
   await expect(loadSettings({ object: wholeConfig(text), directory: ROOT }, { env: {} })).resolves.toBeDefined();
 });
 
-test('the TypeScript samples compile, and the whole programs run', async () => {
+/** The rest of a program, for a sample that only defines a job. */
+function runnerOf(sample: string): string {
+  const name = /const (\w+) = defineJob/.exec(sample)?.[1];
+  if (!name) return '';
+  return `
+    const job = ${name};
+    const mill = await Millrace.open({ config: 'millrace.yaml', jobs: [job], simulate: true });
+    for await (const { status } of mill.map(job, [{ text: 'Tea or coffee?' }])) console.log(job.name, status);
+    await mill.close();`;
+}
+
+test('the TypeScript samples compile and run', async () => {
   const scene = await openScene();
   mkdirSync(scene.path('node_modules'));
   symlinkSync(ROOT, scene.path('node_modules/millrace'));
@@ -20,8 +31,8 @@ test('the TypeScript samples compile, and the whole programs run', async () => {
   const exported = textOf('src/index.ts').match(/\w+(?=,| })/g);
   const samples = blocksOf('ts').map(({ place, text }) => {
     const [name, isWhole] = [place.replace(/\W/g, '-'), text.startsWith('import ')];
-    scene.write(`${name}.mts`, isWhole ? text : `import { ${exported} } from 'millrace';\n${text}`);
-    return { name, isWhole };
+    scene.write(`${name}.mts`, isWhole ? text : `import { ${exported} } from 'millrace';\n${text}${runnerOf(text)}`);
+    return name;
   });
   const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], skipLibCheck: true };
   scene.write('tsconfig.json', JSON.stringify({ compilerOptions, include: ['*.mts'] }));
@@ -29,10 +40,38 @@ test('the TypeScript samples compile, and the whole programs run', async () => {
   expect(compiled).toEqual({ code: 0, stdout: '', stderr: '' });
 
   const outcomes = [];
-  for (const { name } of samples.filter(({ isWhole }) => isWhole))
-    outcomes.push(await scene.node([`${name}.mjs`]).exited);
+  for (const name of samples) outcomes.push(await scene.node([`${name}.mjs`]).exited);
   expect(outcomes.filter(({ code, stderr }) => code !== 0 || stderr)).toEqual([]);
-  expect(outcomes.map(({ stdout }) => stdout).join('')).toMatch(/^a1 (retail|software|other)$/m);
+  const printed = outcomes.map(({ stdout }) => stdout).join('');
+  expect(printed).toMatch(/^a1 (retail|software|other)$/m);
+  expect(printed).toMatch(/^debate succeeded$/m);
+});
+
+test('the sample of a module tool answers a call', async () => {
+  const scene = await openScene({
+    config: {
+      tools: {
+        lookup: {
+          type: 'module',
+          path: 'shop.mjs',
+          description: 'An order',
+          parameters: { type: 'object', properties: { order: { type: 'string' } } },
+        },
+      },
+      jobs: {
+        find: {
+          model: 'cheap',
+          stages: [
+            { name: 'order', tool: 'lookup', arguments: { order: '{{order}}' } },
+            { name: 'reply', prompt: '{{stages.order.order}} is {{stages.order.status}}' },
+          ],
+        },
+      },
+    },
+  });
+  scene.write('shop.mjs', blocksOf('js', ['docs/tools.md'])[0].text);
+  const [{ output }] = await collect((await scene.open()).map('find', [{ order: 'A7' }]));
+  expect(output).toBe('re: A7 is delivered');
 });
 
 test('every command and flag that is shown exists', () => {
@@ -50,6 +89,19 @@ test('every command and flag that is shown exists', () => {
     });
   });
   expect(faults).toEqual([]);
+});
+
+test('every flag that the text names belongs to some command', () => {
+  const flags = buildProgram().commands.flatMap(({ options }) => options.map(({ long }) => long));
+  const known = [...flags, '--help', '--version', '--appendonly'];
+  const named = PAGES.flatMap((page) => proseOf(page).match(/(?<=`)--[a-z-]+/g) ?? []);
+  expect(named.filter((flag) => !known.includes(flag))).toEqual([]);
+});
+
+test('the README lists every page, and Commands every command', () => {
+  expect(PAGES.slice(1).filter((page) => !textOf('README.md').includes(`(${page})`))).toEqual([]);
+  const names = buildProgram().commands.map((command) => command.name());
+  expect(names.filter((name) => !new RegExp(`\`${name}\\b`).test(textOf('docs/commands.md')))).toEqual([]);
 });
 
 test('every relative link leads to a file, and to a heading in it', () => {

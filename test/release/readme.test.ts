@@ -1,41 +1,118 @@
+// The manual's shell commands, typed in their order in a folder that holds the example.
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
-import { API_KEY, openScene, ROOT } from '../support/scene.js';
-import { blocksOf, commandsIn } from './manual.js';
+import { API_KEY, freePort, openScene, ROOT, type Scene } from '../support/scene.js';
+import { blocksOf, commandsIn, PAGES, textOf } from './manual.js';
 
 /** The scene's OPENAI_BASE_URL is its simulator. */
 const KEY = { OPENAI_API_KEY: API_KEY };
+const ALL_SUCCEEDED = Array(40).fill('succeeded');
 
-async function openFolder() {
+const commandsOf = (page: string): string[][] => blocksOf('sh', [page]).flatMap(({ text }) => commandsIn(text));
+const statusesIn = (scene: Scene): string[] =>
+  parse<{ millrace_status: string }>(scene.read('results.csv'), { columns: true, bom: true }).map(
+    (row) => row.millrace_status,
+  );
+
+async function openFolder(examplesAt?: string): Promise<Scene> {
   const scene = await openScene({ script: undefined });
   rmSync(scene.path('millrace.yaml'));
-  const statuses = () =>
-    parse<{ millrace_status: string }>(scene.read('results.csv'), { columns: true, bom: true }).map(
-      (row) => row.millrace_status,
-    );
-  return { ...scene, statuses };
+  const filter = (path: string) => !path.endsWith('.millrace');
+  if (examplesAt) cpSync(join(ROOT, 'examples/support'), scene.path(examplesAt), { recursive: true, filter });
+  return scene;
 }
 
-test("the README's commands work, in their order", async () => {
-  const scene = await openFolder();
-  cpSync(join(ROOT, 'examples'), scene.path('examples'), {
-    recursive: true,
-    filter: (path) => !path.endsWith('.millrace'),
-  });
-  for (const args of blocksOf('sh', ['README.md']).flatMap(({ text }) => commandsIn(text))) {
-    const { code, stderr } = await scene.cli(args, KEY);
-    expect(code, `millrace ${args.join(' ')}\n${stderr}`).toBe(0);
+/** Gives all that the commands printed. A worker is left running. */
+async function type(scene: Scene, commands: string[][]): Promise<string> {
+  let printed = '';
+  for (const args of commands) {
+    const running = scene.start(args, KEY);
+    if (args[0] === 'worker') continue;
+    const { code, stdout, stderr } = await running.exited;
+    expect(code, `millrace ${args.join(' ')}\n${stdout}${stderr}`).toBe(0);
+    printed += stdout + stderr;
   }
-  expect(scene.statuses()).toEqual(Array(40).fill('succeeded'));
+  return printed;
+}
+
+test("the README's commands print what it shows", async () => {
+  const scene = await openFolder('examples/support');
+  expect(await type(scene, commandsOf('README.md'))).toContain(blocksOf('text', ['README.md'])[0].text);
+  expect(statusesIn(scene)).toEqual(ALL_SUCCEEDED);
+});
+
+test('Getting started leads from an empty folder to results, and asks for each row once', async () => {
+  const scene = await openFolder();
+  const [rehearsal, real] = blocksOf('sh', ['docs/start.md']).map(({ text }) => commandsIn(text));
+  await type(scene, rehearsal);
+  scene.write('millrace.yaml', blocksOf('yaml', ['docs/start.md'])[0].text);
+  await type(scene, real);
+  expect(statusesIn(scene)).toEqual(ALL_SUCCEEDED);
   expect(scene.simulator.calls.filter(({ format }) => format !== 'route')).toHaveLength(40);
 });
 
-test("the README's config sorts the example's tickets", async () => {
+test("the service's first requests get an answer from the example", async () => {
+  const scene = await openFolder('.');
+  const [{ text }] = blocksOf('sh', ['docs/service.md']);
+  const [port, token] = [String(await freePort()), 'a-token-of-the-manual'];
+  const serve = commandsIn(text.replaceAll('8080', port))[0];
+  await scene.start(serve, { ...KEY, MILLRACE_TOKEN: token }).says(port);
+  const [post, get] = [...text.matchAll(/localhost:8080([^\s"]+)/g)].map(
+    ([, path]) => `http://127.0.0.1:${port}${path}`,
+  );
+  const headers = { Authorization: `Bearer ${token}`, 'Content-Type': 'application/json' };
+  const accepted = await fetch(post, { method: 'POST', headers, body: /--json '(.+)'/.exec(text)[1] });
+  expect(accepted.status).toBe(202);
+  const { id } = await accepted.json();
+  expect(await (await fetch(get.replace('ID', id), { headers })).json()).toMatchObject({ status: 'succeeded' });
+});
+
+const REHEARSED = ['actions', 'batch-api', 'batches', 'doctor', 'measuring', 'providers', 'tuning'];
+const PLACEHOLDERS = { BATCH: 'march', ROW: '1', TASK: 'march.1', NAME: 'claude-haiku-4-5' };
+
+/** What a page takes its reader to have already. */
+const PREPARE: Record<string, (scene: Scene) => unknown> = {
+  actions: (scene) => scene.cli('run tickets.csv --out results.csv --batch march --simulate'),
+  batches: (scene) => scene.write('tickets.csv', `plan,subject,text\n${'free,Late,Where is it?\n'.repeat(7)}`),
+  measuring(scene) {
+    scene.write('tickets.csv', 'text,team\nWhere is it?,delivery\nCharged twice,billing\n');
+    const output = { type: 'object', properties: { team: { type: 'string', enum: ['delivery', 'billing'] } } };
+    const job = { prompt: '{{text}}', output };
+    scene.configure({
+      jobs: { triage: job, terse: { ...job, system: 'Terse' }, detailed: { ...job, system: 'Full' } },
+    });
+  },
+  tuning: (scene) =>
+    scene.write(
+      'labelled.csv',
+      scene
+        .read('tickets.csv')
+        .replace('id,', 'category,')
+        .replace(/^T-\d+/gm, 'delivery'),
+    ),
+};
+
+test.each(REHEARSED)('the commands of docs/%s.md work as a rehearsal', async (name) => {
+  const scene = await openFolder('.');
+  await PREPARE[name]?.(scene);
+  const commands = commandsOf(`docs/${name}.md`)
+    // A decision needs a call that waits, so docs.test.ts only checks its flags.
+    .filter((args) => !args.includes('ID'))
+    .map((args) => [...args.map((word) => PLACEHOLDERS[word] ?? word), '--simulate']);
+  await type(scene, commands);
+});
+
+test('no page has commands that are not run here, except under Docker', () => {
+  const run = ['README.md', ...['start', 'service', ...REHEARSED].map((name) => `docs/${name}.md`)];
+  expect(PAGES.filter((page) => !run.includes(page) && commandsOf(page).length > 0)).toEqual(['docs/operations.md']);
+});
+
+test('a mistyped key is reported as Configuration shows', async () => {
   const scene = await openFolder();
-  scene.write('millrace.yaml', blocksOf('yaml', ['README.md'])[0].text);
-  cpSync(join(ROOT, 'examples/support/tickets.csv'), scene.path('tickets.csv'));
-  expect((await scene.cli('run tickets.csv --out results.csv', KEY)).code).toBe(0);
-  expect(scene.statuses()).toEqual(Array(40).fill('succeeded'));
+  const example = blocksOf('yaml', ['docs/start.md'])[0].text;
+  scene.write('millrace.yaml', example.replace(/ +prompt:/, '    maxStpes: 3\n$&'));
+  const [shown] = /^millrace\.yaml:.+/m.exec(textOf('docs/configuration.md'));
+  expect((await scene.cli('doctor --simulate')).stderr).toContain(shown);
 });
