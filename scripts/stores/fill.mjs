@@ -33,11 +33,12 @@ export async function fill(where) {
   });
   const work = async (job, batch, texts, options) => {
     stop = new AbortController();
-    await mill.submit(job, rows(...texts), { batch, ...options });
-    await mill.work({ batch, signal: stop.signal });
+    const summary = await mill.submit(job, rows(...texts), { batch, ...options });
+    await mill.work({ batch: summary.batch, signal: stop.signal });
   };
 
   await work('echo', 'finished', ['succeeded', 'failed']);
+  await work('echo', undefined, ['unnamed']);
   await work('agent', 'waiting', ['refund A1']);
   await work('agent', 'half-done', ['lookup B2']);
   await work('echo', 'parked', ['parked 1', 'parked 2'], { batchApi: true });

@@ -27,7 +27,10 @@ export function settingsFor(flags: SettingsChoice, env: Environment, needsJob: b
     return loadSettings(hasFile ? { file: config ?? DEFAULT_CONFIG } : { object: {}, directory: '.' }, { env });
   }
   if (prompt === undefined || model === undefined) {
-    throw new UsageError('A job without a config needs both --prompt TEXT and --model ID.');
+    const [given] = Object.entries({ prompt, model, provider, system }).find(([, value]) => value !== undefined) ?? [];
+    throw new UsageError(
+      `--${given} is for a job without a config, which needs both --prompt TEXT and --model ID. For a job of the config, set it there.`,
+    );
   }
   if (job !== undefined)
     throw new UsageError(

@@ -1,5 +1,6 @@
 import { type Selection, writeOut } from '../app/results.js';
 import { summarize } from '../app/summary.js';
+import { readBatch } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import { exitCodeFor } from './exit.js';
 import type { StoreFlags } from './flags.js';
@@ -30,7 +31,8 @@ export async function conclude(
       }
     : summary;
   const wrote = `Wrote ${plural(written, 'row')} to ${flags.out === '-' ? 'standard output' : flags.out}.`;
-  display.say([report(shown), wrote, nextStep(summary, flags)].join('\n'));
+  const { cancelled = false } = await readBatch(engine.backend, batch);
+  display.say([report(shown), wrote, nextStep(summary, flags, cancelled)].join('\n'));
   answer(summary, '');
   process.exitCode = exitCodeFor(summary, interrupted);
 }

@@ -13,11 +13,16 @@ export function commandLine(flags: StoreFlags, ...words: string[]): string {
   return ['millrace', ...words, ...options, ...(simulate ? ['--simulate'] : [])].map(quoted).join(' ');
 }
 
-/** What to do after `run` or `results`. */
-export function nextStep({ batch, state, tasks, simulated }: Summary, flags: StoreFlags): string {
+/** What to do after `run` or `results`. Erased rows count as cancelled too, and no retry brings those back. */
+export function nextStep(
+  { batch, state, tasks, simulated }: Summary,
+  flags: StoreFlags,
+  wasCancelled: boolean,
+): string {
   if (state === 'stopped') return 'Nothing is lost. Once that is settled, run the same command again to go on.';
   if (state !== 'finished') return 'Nothing is lost. Run the same command again to go on.';
-  if (tasks.cancelled > 0) return `To take the batch up again: ${commandLine(flags, 'retry', batch, '--cancelled')}`;
+  if (wasCancelled && tasks.cancelled > 0)
+    return `To take the batch up again: ${commandLine(flags, 'retry', batch, '--cancelled')}`;
   if (tasks.failed > 0)
     return `To try the failed rows again: ${commandLine(flags, 'retry', batch)}, then this command once more.`;
   if (simulated) return 'For real answers, set your key and run the same command without --simulate.';

@@ -5,8 +5,8 @@ import { termsOf } from '../flow/quota.js';
 import { type Standing, startable } from '../flow/standing.js';
 import { countDown, type Offer, shareOut, type Turns } from '../flow/turns.js';
 import type { Workshop } from './context.js';
-import { defers } from './deferred-call.js';
 import type { Gate } from './gate.js';
+import { defers } from './steps/deferred-call.js';
 import { Surveyor, unpriced } from './survey.js';
 
 /** A busy worker looks at the store this often; between looks it goes by what it last saw. */

@@ -1,9 +1,9 @@
 import type { Json } from '../core/json.js';
 import type { Run, ToolCall, ToolResult } from '../core/run.js';
 import type { TaskContext } from './context.js';
-import { modelStep } from './model-step.js';
 import { Park, soonest } from './park.js';
-import { callHash, toolStep } from './tool-step.js';
+import { modelStep } from './steps/model.js';
+import { callHash, toolStep } from './steps/tool.js';
 
 /** A promise of its own each time: one that was shared would keep every dropped function alive. */
 const never = <T>(): Promise<T> => new Promise(() => {});

@@ -53,6 +53,8 @@ describe.each(readdirSync(STORES))('a store of %s', (version) => {
       { type: 'model', step: 'turn1', modelId: 'small' },
       { type: 'tool', tool: 'lookup', arguments: { order: 'B2' }, result: { ok: true, text: 'lookup of B2 done' } },
     ]);
+    // The same rows and job must still name the same batch, or an upgrade would pay for them again.
+    expect(await mill.submit('echo', [{ text: 'unnamed' }])).toMatchObject({ state: 'finished', costUsd: 0.00012 });
     const approvals = await mill.approvals();
     expect(approvals).toMatchObject([{ kind: 'approval', tool: 'refund', arguments: { order: 'A1' } }]);
     await mill.decide(approvals[0].id, { verdict: 'approved', by: 'lead' });

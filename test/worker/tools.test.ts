@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { SHELF } from '../../src/core/batch.js';
 import { defineJob, defineTool } from '../../src/index.js';
-import { callHash } from '../../src/worker/tool-step.js';
+import { callHash } from '../../src/worker/steps/tool.js';
 import { backends } from '../support/redis.js';
 import { collect, echo, openScene, rows, until } from '../support/scene.js';
 import { calling, openAgent, toolResults } from './agent.js';

@@ -1,15 +1,15 @@
 // One attempt at a model call: gate, reservation, wire, journal.
-import { laneOf, modelNamed } from '../core/batch.js';
-import type { Model } from '../core/job.js';
-import type { Miss, Reply } from '../core/journal.js';
-import { ceilingCostOf } from '../core/money.js';
-import type { Failure } from '../core/result.js';
-import type { ModelRequest } from '../core/run.js';
-import { FIRST_OUTPUT_CAP } from '../flow/budget.js';
-import { type Demand, estimateCharge, type Pace } from '../flow/pace.js';
+import { laneOf, modelNamed } from '../../core/batch.js';
+import type { Model } from '../../core/job.js';
+import type { Miss, Reply } from '../../core/journal.js';
+import { ceilingCostOf } from '../../core/money.js';
+import type { Failure } from '../../core/result.js';
+import type { ModelRequest } from '../../core/run.js';
+import { FIRST_OUTPUT_CAP } from '../../flow/budget.js';
+import { type Demand, estimateCharge, type Pace } from '../../flow/pace.js';
+import { mustYield, type TaskContext } from '../context.js';
+import { Park } from '../park.js';
 import { giveUp, recordMiss, recordReply } from './call-record.js';
-import { mustYield, type TaskContext } from './context.js';
-import { Park } from './park.js';
 import { type CallKey, outputCapFor, reserve } from './reserve.js';
 
 /** An estimate may be this far over a limit that the provider stated before we refuse a call on its behalf. */

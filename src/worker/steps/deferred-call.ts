@@ -1,22 +1,22 @@
 // A task's side of a call through the Batch API: handing it in, and taking the outcome when it has come.
-import { type Batch, laneOf, modelNamed } from '../core/batch.js';
+import { type Batch, laneOf, modelNamed } from '../../core/batch.js';
 import {
   BATCH_PRICE_SHARE,
   type DeferredCall,
   type DeferredOutcome,
   defersCalls,
   outcomeCell,
-} from '../core/deferred.js';
-import { sideBatch } from '../core/errand.js';
-import type { Model } from '../core/job.js';
-import type { Intent, Miss, Reply } from '../core/journal.js';
-import { digest, type Json } from '../core/json.js';
-import { ceilingCostOf } from '../core/money.js';
-import type { ModelRequest } from '../core/run.js';
-import { FIRST_OUTPUT_CAP } from '../flow/budget.js';
+} from '../../core/deferred.js';
+import { sideBatch } from '../../core/errand.js';
+import type { Model } from '../../core/job.js';
+import type { Intent, Miss, Reply } from '../../core/journal.js';
+import { digest, type Json } from '../../core/json.js';
+import { ceilingCostOf } from '../../core/money.js';
+import type { ModelRequest } from '../../core/run.js';
+import { FIRST_OUTPUT_CAP } from '../../flow/budget.js';
+import type { TaskContext, Workshop } from '../context.js';
+import { afterMishap, Park } from '../park.js';
 import { giveUp, recordMiss, recordReply } from './call-record.js';
-import type { TaskContext, Workshop } from './context.js';
-import { afterMishap, Park } from './park.js';
 import { type CallKey, outputCapFor, reserve } from './reserve.js';
 
 export function defers({ equipment }: Workshop, batch: Batch, model: Model): boolean {

@@ -1,16 +1,16 @@
-import { BUDGET_LANE, laneOf } from '../core/batch.js';
-import type { Model } from '../core/job.js';
-import type { Intent, Miss, Reply } from '../core/journal.js';
-import { dayAccount, dayOf } from '../core/ledger.js';
-import { formatUsd, type Nanos, toNanos, toUsd } from '../core/money.js';
-import type { Failure } from '../core/result.js';
-import type { ModelRequest } from '../core/run.js';
-import { FIRST_OUTPUT_CAP, terms } from '../flow/budget.js';
-import { experienceOf } from '../flow/standing.js';
-import type { TaskContext } from './context.js';
-import type { Lease, Write } from './lease.js';
-import { Park } from './park.js';
-import { needCell } from './survey.js';
+import { BUDGET_LANE, laneOf } from '../../core/batch.js';
+import type { Model } from '../../core/job.js';
+import type { Intent, Miss, Reply } from '../../core/journal.js';
+import { dayAccount, dayOf } from '../../core/ledger.js';
+import { formatUsd, type Nanos, toNanos, toUsd } from '../../core/money.js';
+import type { Failure } from '../../core/result.js';
+import type { ModelRequest } from '../../core/run.js';
+import { FIRST_OUTPUT_CAP, terms } from '../../flow/budget.js';
+import { experienceOf } from '../../flow/standing.js';
+import type { TaskContext } from '../context.js';
+import type { Lease, Write } from '../lease.js';
+import { Park } from '../park.js';
+import { needCell } from '../survey.js';
 
 export type CallKey = Pick<Intent, 'step' | 'hash' | 'sent' | 'deferred'> & Pick<Write, 'spawn'>;
 

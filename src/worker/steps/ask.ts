@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
-import type { Decided } from '../core/journal.js';
-import { type Decision, type Question, questionCell } from '../core/question.js';
-import type { TaskContext } from './context.js';
-import { notification } from './errands/webhook.js';
-import { Park } from './park.js';
+import type { Decided } from '../../core/journal.js';
+import { type Decision, type Question, questionCell } from '../../core/question.js';
+import type { TaskContext } from '../context.js';
+import { notification } from '../errands/webhook.js';
+import { Park } from '../park.js';
 import type { ToolUse } from './tool-call.js';
 
 interface Asking {

@@ -1,10 +1,10 @@
-import type { StepKey, ToolOutcome } from '../core/journal.js';
-import { digest, isJsonObject } from '../core/json.js';
-import type { ToolCall, ToolResult } from '../core/run.js';
-import { suggest } from '../core/suggest.js';
-import { checkArguments } from '../tools/call.js';
-import type { TaskContext } from './context.js';
-import { afterMishap, Park } from './park.js';
+import type { StepKey, ToolOutcome } from '../../core/journal.js';
+import { digest, isJsonObject } from '../../core/json.js';
+import type { ToolCall, ToolResult } from '../../core/run.js';
+import { suggest } from '../../core/suggest.js';
+import { checkArguments } from '../../tools/call.js';
+import type { TaskContext } from '../context.js';
+import { afterMishap, Park } from '../park.js';
 import { act } from './side-effect.js';
 import { approve, invoke, settle } from './tool-call.js';
 

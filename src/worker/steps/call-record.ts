@@ -1,15 +1,15 @@
 // Journals how a model call ended.
-import { modelNamed } from '../core/batch.js';
-import type { CallFailure, CallOutcome } from '../core/call.js';
-import { BATCH_PRICE_SHARE } from '../core/deferred.js';
-import type { Model } from '../core/job.js';
-import type { Intent, Miss, Reply, StepKey } from '../core/journal.js';
-import { billOf, ceilingCostOf, costAtPrice, type Nanos } from '../core/money.js';
-import type { Failure } from '../core/result.js';
-import type { ModelRequest } from '../core/run.js';
-import { backoffMs, countsAsAttempt, MOST_ATTEMPTS } from '../flow/backoff.js';
-import { FIRST_OUTPUT_CAP, nextOutputCap } from '../flow/budget.js';
-import type { TaskContext } from './context.js';
+import { modelNamed } from '../../core/batch.js';
+import type { CallFailure, CallOutcome } from '../../core/call.js';
+import { BATCH_PRICE_SHARE } from '../../core/deferred.js';
+import type { Model } from '../../core/job.js';
+import type { Intent, Miss, Reply, StepKey } from '../../core/journal.js';
+import { billOf, ceilingCostOf, costAtPrice, type Nanos } from '../../core/money.js';
+import type { Failure } from '../../core/result.js';
+import type { ModelRequest } from '../../core/run.js';
+import { backoffMs, countsAsAttempt, MOST_ATTEMPTS } from '../../flow/backoff.js';
+import { FIRST_OUTPUT_CAP, nextOutputCap } from '../../flow/budget.js';
+import type { TaskContext } from '../context.js';
 
 export interface Attempt {
   request: ModelRequest;

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { laneOf, modelNamed } from '../core/batch.js';
-import { TaskError } from '../core/errors.js';
-import type { Miss, Reply } from '../core/journal.js';
-import { digest } from '../core/json.js';
-import type { ModelReply, ModelRequest } from '../core/run.js';
-import { abridge } from '../core/transcript.js';
-import { HORIZON_MS } from '../flow/pace.js';
-import { mustYield, type TaskContext } from './context.js';
+import { laneOf, modelNamed } from '../../core/batch.js';
+import { TaskError } from '../../core/errors.js';
+import type { Miss, Reply } from '../../core/journal.js';
+import { digest } from '../../core/json.js';
+import type { ModelReply, ModelRequest } from '../../core/run.js';
+import { abridge } from '../../core/transcript.js';
+import { HORIZON_MS } from '../../flow/pace.js';
+import { mustYield, type TaskContext } from '../context.js';
+import { Park } from '../park.js';
 import { collectCall, deferCall, defers } from './deferred-call.js';
-import { attemptCall } from './model-call.js';
-import { Park } from './park.js';
+import { attemptCall } from './live-call.js';
 
 /** Reads what to do next from the journal, so a first run and a replay take the same path. */
 export async function modelStep(context: TaskContext, step: string, request: ModelRequest): Promise<ModelReply | Park> {
