@@ -1,11 +1,10 @@
 import { type Batch, batchCell, readJson, storeDefinition } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
-import { suggest } from '../core/suggest.js';
 import { type CheckedRows, checkRows } from '../producer/check.js';
 import { enqueue } from '../producer/enqueue.js';
 import { collected, type Rows } from '../producer/rows.js';
-import { columnsRead, columnsUsed } from '../router/index.js';
+import { columnsRead, columnsUsed, untestableColumn } from '../router/index.js';
 import { unpriced } from '../worker/survey.js';
 import { admitter } from './admit.js';
 import { type BatchApiOptions, checkDeadlineAhead, wantsBatchApi, withBatchApi } from './batch-api.js';
@@ -120,10 +119,7 @@ async function checkInput(
   const checked = await checkRows(rows, admitter(engine, { ...job, learned: undefined }), signal);
   const { columns, count } = checked;
   const missing = count > 0 && columnsUsed(job).find((name) => !columns.includes(name));
-  if (missing)
-    throw new UsageError(
-      `A rule of the job '${job.name}' tests the column '${missing}', which no row has. ${suggest(missing, columns)}`,
-    );
+  if (missing) throw untestableColumn(job, missing, columns);
   if (count > 1 && job.prompt !== undefined && columnsRead(job).length === 0) {
     const message =
       'The prompt names no column, so every row gets the same one. A column goes in double braces: {{text}}.';

@@ -44,10 +44,7 @@ export function costAtPrice(usage: Usage, price: Price): Nanos {
   return Math.round((input + cached + written + outputTokens * rates.output) * NANOS_PER_TOKEN_AT_ONE_USD_A_MILLION);
 }
 
-/** What a call cost: the provider's own figure, where it gave one. */
-export const costOf = (usage: Usage, price: Price): Nanos => usage.reportedCost ?? costAtPrice(usage, price);
-
-/** The same for a model that may have no price. Null where nothing tells the cost. */
+/** What a call cost: the provider's own figure, where it gave one. Null where nothing tells the cost. */
 export const billOf = (usage: Usage, price: Price | null): Nanos | null =>
   usage.reportedCost ?? (price && costAtPrice(usage, price));
 

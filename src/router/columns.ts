@@ -1,8 +1,9 @@
 // What a job asks of its rows, so that a row can be refused before money is spent.
-import { messageOf, TaskError } from '../core/errors.js';
+import { messageOf, TaskError, UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
 import { compiledTemplatesOf, isModelStage, stageScope } from '../core/stages.js';
+import { suggest } from '../core/suggest.js';
 import { compileTemplate } from '../core/template.js';
 import type { Subject } from './conditions.js';
 
@@ -11,6 +12,11 @@ export function columnsUsed(job: Pick<Job, 'rules' | 'verify' | 'stages'>): stri
   const checks = [job, ...(job.stages ?? []).filter(isModelStage)].flatMap(({ verify = [] }) => verify);
   return [...new Set([...job.rules, ...checks].flatMap(({ when }) => when?.column ?? []))];
 }
+
+export const untestableColumn = (job: Job, missing: string, columns: string[]): UsageError =>
+  new UsageError(
+    `A rule or check of the job '${job.name}' tests the column '${missing}', which no row has. ${suggest(missing, columns)}`,
+  );
 
 /** Every column that a job reads, in a template or in a condition. */
 export function columnsRead(job: Job): string[] {

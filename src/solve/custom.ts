@@ -8,6 +8,7 @@ import { suggest } from '../core/suggest.js';
 import { type Choice, route } from '../router/index.js';
 import { checkUnwritten, citationsOf, outputOf } from './parts.js';
 import { failed, solveRouted } from './routed.js';
+import { SCOPE } from './step-names.js';
 import type { Task } from './task.js';
 
 /** Routes the task to a model, runs the user's own pipeline, and holds its result to the job's output and checks. */
@@ -15,7 +16,7 @@ export async function solveCustom(run: Run, task: Task): Promise<Solution> {
   const { job, input, prompt, custom } = task;
   if (!custom) throw new Error(`The job '${job.name}' has a pipeline of its own, and its code is not here.`);
   // In a scope of its own, so that the user's steps may have any name.
-  const choice = await route(run.scope('(router)'), job, { input, prompt: prompt || JSON.stringify(input) });
+  const choice = await route(run.scope(SCOPE.router), job, { input, prompt: prompt || JSON.stringify(input) });
   const parts: Solution[] = [];
   const answers = new Map<string, Route | null>();
 

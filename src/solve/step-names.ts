@@ -1,14 +1,18 @@
 // The names that solving gives to steps, and what can be read back from them. Journals hold them, so they never change.
+import type { Job } from '../core/job.js';
 import type { Entry } from '../core/journal.js';
 
-export const SCOPE = { cheap: 'cheap', strong: 'strong', audit: 'audit' } as const;
+/** In brackets, so that a stage or a step of the user's may be called `audit`. */
+export const SCOPE = { cheap: '(cheap)', strong: '(strong)', audit: '(audit)', router: '(router)' } as const;
 
 /** A repair, or a move up a tier, is a further attempt at the same step. */
 export const attemptAt = (step: string, attempt: number): string => (attempt === 1 ? step : `${step}.${attempt}`);
 
 /** An audit's steps, and the classifier's call. */
-const OVERHEAD = new RegExp(`^${SCOPE.audit}/|(^|/)route$`);
-const TIER_OR_ATTEMPT = new RegExp(String.raw`^(${SCOPE.cheap}|${SCOPE.strong})/|\.\d+$`, 'g');
+const OVERHEAD = /^\(audit\)\/|(^|\/)route$/;
+const TIER_OR_ATTEMPT = /^\((cheap|strong)\)\/|\.\d+$/g;
+/** In a chain or a pipeline of the user's, each step's name starts with one that the user chose. */
+const USERS_PART = /^(\([a-z]+\)\/)?[^/]*/;
 /** An agent's turn, or a plan's step. */
 const COUNTED = /(?:^|\/)(?:turn|step)(\d+)(?:[./]|$)/;
 
@@ -18,7 +22,9 @@ export function workOf(step: string): string | null {
 }
 
 /** In the unit of `maxSteps`. Undefined for a task with no agent. */
-export function stepsTaken(entries: Entry[]): number | undefined {
-  const numbers = entries.map((entry) => ('step' in entry ? Number(COUNTED.exec(entry.step)?.[1] ?? 0) : 0));
+export function stepsTaken({ pipeline }: Job, entries: Entry[]): number | undefined {
+  const ours = (step: string): string =>
+    pipeline === 'chain' || pipeline === 'custom' ? step.replace(USERS_PART, '') : step;
+  const numbers = entries.map((entry) => ('step' in entry ? Number(COUNTED.exec(ours(entry.step))?.[1] ?? 0) : 0));
   return numbers.reduce((most, number) => Math.max(most, number), 0) || undefined;
 }

@@ -9,10 +9,10 @@ import { withdrawals } from '../core/question.js';
 import { CRASHES_TO_FAIL } from '../flow/suspicion.js';
 import { solve } from '../solve/solve.js';
 import { stepsTaken } from '../solve/step-names.js';
+import { allStrongCost } from './all-strong.js';
 import { cachedAnswer, cacheWrite } from './cached.js';
 import type { TaskContext } from './context.js';
 import { notification } from './errands/webhook.js';
-import { allStrongCost } from './figures.js';
 import { Park } from './park.js';
 import { TaskRun } from './task-run.js';
 
@@ -76,7 +76,7 @@ async function finish(context: TaskContext, status: FinishedState, outcome: Outc
     outcome.route && !outcome.cached ? allStrongCost(job, equipment.supplies.settings, current) : ledger.cost;
   const { route, output, error, citations, cached } = outcome;
   const { usage, cost } = ledger.totals;
-  const steps = stepsTaken(current);
+  const steps = stepsTaken(job, current);
   const ending: Ending = {
     route,
     output,

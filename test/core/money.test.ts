@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { billOf, ceilingCostOf, costAtPrice, costOf, type Price } from '../../src/core/money.js';
+import { billOf, ceilingCostOf, costAtPrice, type Price } from '../../src/core/money.js';
 
 const PRICE: Price = {
   input: 2,
@@ -17,13 +17,13 @@ const used = (inputTokens: number, more = {}) => ({
 });
 
 test('a long input moves the whole call to its tier', () => {
-  expect([costOf(used(1000), PRICE), costOf(used(1001), PRICE)]).toEqual([3_000_000, 5_504_000]);
-  expect(costOf(used(2000, { cachedTokens: 1000, cacheWriteTokens: 500 }), PRICE)).toBe(6_400_000);
+  expect([billOf(used(1000), PRICE), billOf(used(1001), PRICE)]).toEqual([3_000_000, 5_504_000]);
+  expect(billOf(used(2000, { cachedTokens: 1000, cacheWriteTokens: 500 }), PRICE)).toBe(6_400_000);
 });
 
 test('a reported cost is the bill, with a price or without, but not what a price would give', () => {
   const usage = used(1000, { reportedCost: 7 });
-  expect([costOf(usage, PRICE), billOf(usage, null), costAtPrice(usage, PRICE)]).toEqual([7, 7, 3_000_000]);
+  expect([billOf(usage, PRICE), billOf(usage, null), costAtPrice(usage, PRICE)]).toEqual([7, 7, 3_000_000]);
   expect(billOf(used(1000), null)).toBeNull();
 });
 
@@ -35,7 +35,7 @@ test.each([
   expect(ceilingCostOf(most, 100, price)).toBe(ceiling);
   for (const input of [1, 1000, most]) {
     for (const part of [{}, { cachedTokens: input }, { cacheWriteTokens: input }]) {
-      expect(costOf(used(input, part), price)).toBeLessThanOrEqual(ceiling);
+      expect(billOf(used(input, part), price)).toBeLessThanOrEqual(ceiling);
     }
   }
 });

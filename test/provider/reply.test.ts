@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/core/json.js';
-import { costOf, toUsd } from '../../src/core/money.js';
+import { billOf, toUsd } from '../../src/core/money.js';
 import { answered, MODEL, outcomeFor, REQUEST, setup } from './support.js';
 
 async function replyFor(message: Json, finish: Json = 'stop') {
@@ -78,7 +78,7 @@ describe('usage', () => {
       total_tokens: 2306,
       prompt_tokens_details: { cached_tokens: 1920 },
     });
-    expect(toUsd(costOf(usage, { input: 2.5, cachedInput: 1.25, output: 10 }))).toBe(0.005615);
+    expect(toUsd(billOf(usage, { input: 2.5, cachedInput: 1.25, output: 10 }))).toBe(0.005615);
   });
 
   test.each([0, 60])('reasoning is counted once when completion_tokens is %i', async (completion) => {
@@ -89,7 +89,7 @@ describe('usage', () => {
       completion_tokens_details: { reasoning_tokens: 60 },
     });
     expect(usage).toStrictEqual({ inputTokens: 21, outputTokens: 60, cachedTokens: 0, reasoningTokens: 60 });
-    expect(toUsd(costOf(usage, { input: 1, output: 10 }))).toBe(0.000621);
+    expect(toUsd(billOf(usage, { input: 1, output: 10 }))).toBe(0.000621);
   });
 
   test.each<[JsonObject, object]>([

@@ -22,15 +22,17 @@ const learned: LearnedRouter = {
   strongUsdPerRow: 0,
   policy: { otherwise: 'cheap' },
 };
+const entriesOf = (requests: object) =>
+  Object.keys(requests).map((step): Entry => ({ type: 'value', step, value: null }));
 const hi = says('Hi');
 
 it.each([
   [
     { audit: 1 },
-    { route: classifies('simple'), answer: says(''), 'answer.2': hi, 'audit/answer': hi },
+    { route: classifies('simple'), answer: says(''), 'answer.2': hi, '(audit)/answer': hi },
     [null, 'answer', 'answer', null],
   ],
-  [{ learned }, { 'cheap/answer': refuses(), 'strong/answer': hi }, ['answer', 'answer']],
+  [{ learned }, { '(cheap)/answer': refuses(), '(strong)/answer': hi }, ['answer', 'answer']],
 ])('takes attempts and tiers as one piece of work, and routing as none (%#)', async (changes, script, expected) => {
   const { requests } = await solveScripted(jobWith({ model: 'auto', ...changes }), script);
   expect(Object.keys(requests).map(workOf)).toEqual(expected);
@@ -48,6 +50,14 @@ it.each([
   ['react', 2, agent('')],
   ['plan', 1, { plan, ...agent('step1/'), answer: hi }],
 ] as const)('counts the steps of %s as %s', async (pipeline, expected, script) => {
-  const { requests } = await solveScripted(jobWith({ pipeline, tools: [LOOKUP] }), script);
-  expect(stepsTaken(Object.keys(requests).map((step): Entry => ({ type: 'value', step, value: null })))).toBe(expected);
+  const job = jobWith({ pipeline, tools: [LOOKUP] });
+  expect(stepsTaken(job, entriesOf((await solveScripted(job, script)).requests))).toBe(expected);
+});
+
+it("does not take the names of a chain's stages for its own", async () => {
+  const stage = (name: string) => ({ name, prompt: 'Go', model: 'cheap', pipeline: 'direct', tools: [] });
+  const job = jobWith({ pipeline: 'chain', stages: [stage('audit'), stage('step2')] });
+  const { requests } = await solveScripted(job, { 'audit/answer': hi, 'step2/answer': hi });
+  expect(Object.keys(requests).map(workOf)).toEqual(['audit/answer', 'step2/answer']);
+  expect(stepsTaken(job, entriesOf(requests))).toBeUndefined();
 });

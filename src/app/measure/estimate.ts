@@ -1,7 +1,6 @@
 // What a file will cost and how long it will take, before it is run.
 import { UsageError } from '../../core/errors.js';
 import type { Job, Model } from '../../core/job.js';
-import { suggest } from '../../core/suggest.js';
 import type { GateState } from '../../flow/gate.js';
 import { quotaFor } from '../../flow/quota.js';
 import { assumptionsOf } from '../../lab/estimate/assumptions.js';
@@ -10,7 +9,7 @@ import type { Quota } from '../../lab/estimate/duration.js';
 import { type Forecast, Forecaster, type Routes } from '../../lab/estimate/forecast.js';
 import { type Projection, project } from '../../lab/estimate/projection.js';
 import type { Rows } from '../../producer/rows.js';
-import { columnsUsed } from '../../router/index.js';
+import { columnsUsed, untestableColumn } from '../../router/index.js';
 import { wantsBatchApi } from '../batch-api.js';
 import type { Engine } from '../engine.js';
 import { type FileOptions, withRows } from '../files.js';
@@ -135,9 +134,7 @@ async function readInto(
   const [missing] = unseen;
   if (!columns) throw new UsageError('The file has no rows to estimate from.');
   if (missing === undefined) return;
-  throw new UsageError(
-    `A rule of the job '${job.name}' tests the column '${missing}', which no row has. ${suggest(missing, columns)}`,
-  );
+  throw untestableColumn(job, missing, columns);
 }
 
 /** The lower of each limit in the config and the one that the provider last named. */
