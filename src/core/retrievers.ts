@@ -1,6 +1,9 @@
 import type { Job, ToolDeclaration } from './job.js';
 import { membersOf, type Reading } from './schema.js';
 
+/** What a search of documents says when it finds nothing, which `rag` must not take for a passage. */
+export const NO_MATCH = 'No passages match.';
+
 export interface Retriever {
   tool: string;
   /** The argument that takes the query. */

@@ -1,5 +1,6 @@
 import type { Json } from '../core/json.js';
 import { textOf } from '../core/path.js';
+import { NO_MATCH } from '../core/retrievers.js';
 import { membersOf, parseJson } from '../core/schema.js';
 
 export interface Passage {
@@ -8,7 +9,6 @@ export interface Passage {
   text: string;
 }
 
-const NO_MATCH = 'No passages match.';
 const SOURCE_LINE = /^\[source: (.+)\]\r?$/m;
 const SOURCE_FIELDS = ['source', 'url', 'link', 'path', 'id', 'title'];
 

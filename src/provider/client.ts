@@ -83,7 +83,7 @@ export class ProviderClient {
   }
 
   async #sendOnce(call: PreparedCall, signal: Abortable): Promise<CallOutcome> {
-    const callee = this.#callee(call.model);
+    const callee = this.#callee(call.model, call.body);
     const { flaw } = this.#credentials;
     if (flaw) return { ok: false, limits: {}, failure: failureOf(flaw.code, callee, flaw.detail) };
     try {
@@ -93,9 +93,9 @@ export class ProviderClient {
     }
   }
 
-  #callee(model: Callee['model']): Callee {
+  #callee(model: Callee['model'], sent?: string): Callee {
     const { apiKey, secrets } = this.#credentials;
-    return { provider: this.#settings, model, apiKey, secrets };
+    return { provider: this.#settings, model, apiKey, secrets, sent };
   }
 }
 

@@ -1,4 +1,5 @@
 import { validateHeaderValue } from 'node:http';
+import { hiderOf, inJson } from '../core/secrets.js';
 import type { Environment, Values } from '../core/settings.js';
 import { cannotLoad } from './kind.js';
 
@@ -6,8 +7,8 @@ const HIDDEN = '[hidden]';
 
 /** Reads a tool's secrets from the environment, and keeps them out of whatever it reports. */
 export class Secrets {
-  /** Longest first, since one may start with another. */
-  private readonly known: { secret: string; pattern: RegExp }[] = [];
+  private readonly known: string[] = [];
+  private hider = hiderOf([], HIDDEN);
 
   constructor(
     private readonly tool: { name: string },
@@ -17,8 +18,8 @@ export class Secrets {
   read(variable: string): string {
     const value = this.env[variable]?.trim();
     if (!value) throw cannotLoad(this.tool, `the environment variable ${variable} is not set. Set it and try again.`);
-    this.known.push({ secret: value, pattern: spellingsOf(value) });
-    this.known.sort((a, b) => b.secret.length - a.secret.length);
+    this.known.push(value);
+    this.hider = hiderOf(this.known, HIDDEN);
     return value;
   }
 
@@ -42,13 +43,13 @@ export class Secrets {
   }
 
   hide(text: string): string {
-    return this.known.reduce((rest, { pattern }) => rest.replace(pattern, HIDDEN), text);
+    return this.hider(text);
   }
 
   /** For text that was cut short, perhaps in the middle of a secret. */
   hideInCut(text: string): string {
     const hidden = this.hide(text);
-    const forms = this.known.flatMap(({ secret }) => [
+    const forms = this.known.flatMap((secret) => [
       secret,
       inJson(secret),
       inJson(secret).replaceAll('/', '\\/'),
@@ -61,20 +62,3 @@ export class Secrets {
     return hidden;
   }
 }
-
-/** Services quote what they were sent, in JSON or in a link, and each encoder has its own idea of what to escape. */
-function spellingsOf(secret: string): RegExp {
-  const source = secret.replace(/[^a-z\d]/giu, (character) => {
-    const units = character.split('').map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-    const bytes = Buffer.from(character).toString('hex').replace(/../g, '%$&');
-    const inHex = [units.join(''), bytes].map((text) =>
-      literal(text).replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`),
-    );
-    const others = new Set([character === '/' ? '\\/' : inJson(character), character]);
-    return `(?:${[...inHex, ...[...others].map(literal)].join('|')})`;
-  });
-  return new RegExp(source, 'g');
-}
-
-const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
-const literal = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');

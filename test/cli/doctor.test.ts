@@ -88,7 +88,9 @@ test('finds a schema and tools that work only apart, and draws no verdict from a
   };
   const value = await examine(await openScene({ config: AGENT, script }));
 
-  expect(withStatus(value, 'failed')).toEqual({ 'model cheap together': expect.stringContaining('formatWithTools') });
+  expect(withStatus(value, 'failed')).toEqual({
+    'model cheap schemaWithTools': expect.stringContaining('formatWithTools'),
+  });
   expect(value.models[1]).toMatchObject({ schema: null, logprobs: null, calls: 1 });
 });
 

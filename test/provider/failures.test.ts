@@ -80,6 +80,22 @@ test.each(CASES)('%s: %i %j', async (expected, status, body) => {
   expect(simulator.calls).toHaveLength(1);
 });
 
+test.each([
+  'It says: Invalid API key.',
+  'My credit balance is too low',
+  'I get insufficient_quota',
+  'Order not found',
+  'What is an unknown parameter?',
+])('a refusal that quotes the row "%s" fails that task alone', async (content) => {
+  const { ask } = await setup({
+    script: ({ body }) => ({ status: 422, body: { detail: [{ msg: 'Input should be shorter', input: body }] } }),
+  });
+  expect(failed(await ask({ messages: [{ role: 'user', content }] }))).toMatchObject({
+    scope: 'task',
+    code: 'invalid_request',
+  });
+});
+
 test('a 402 with Retry-After is a wait', async () => {
   const outcome = await outcomeFor({ status: 402, headers: { 'retry-after': '2' } });
   expect(failed(outcome)).toMatchObject({ scope: 'throttled', retryAfterMs: 2000 });

@@ -11,7 +11,7 @@ const OUTPUT_CAP = 256;
 /** A local server may have to load the model first, and its own timeout allows for a long queue. */
 const DEADLINE_MS = 120_000;
 
-const CAPABILITIES: Capability[] = ['schema', 'tools', 'together', 'logprobs'];
+const CAPABILITIES: Capability[] = ['schema', 'tools', 'schemaWithTools', 'logprobs'];
 const OTHER_MODEL = 'The prompt already asks for it, so choose a model that follows instructions better.';
 
 /** `needs` is undefined for a model that no job uses. */
@@ -30,7 +30,7 @@ export async function checkModel(
     outcomes.push(outcome);
     return outcome;
   };
-  const findings = await probe(send, needs?.capabilities.has('together') ?? false);
+  const findings = await probe(send, needs?.capabilities.has('schemaWithTools') ?? false);
 
   const works = (capability: Capability) => ('failure' in findings ? null : (findings[capability]?.works ?? null));
   const found = { schema: works('schema'), tools: works('tools'), logprobs: works('logprobs') };
@@ -81,7 +81,7 @@ function verdictsOn(
 
 function fixFor(capability: Capability, model: ModelSettings, { name, dialect }: ProviderSettings): string {
   const key = `models.${model.name}`;
-  if (capability === 'together') {
+  if (capability === 'schemaWithTools') {
     return dialect.formatWithTools ? `Set providers.${name}.dialect.formatWithTools to false.` : OTHER_MODEL;
   }
   if (capability === 'logprobs') return '`millrace tune` then goes by the confidence that the model states.';

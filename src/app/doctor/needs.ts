@@ -3,8 +3,7 @@ import type { JobSettings, Settings } from '../../core/settings.js';
 import { isModelStage } from '../../core/stages.js';
 import { speaksInText } from '../../solve/text-protocol.js';
 
-/** `together` is a schema and tools in one request. */
-export type Capability = 'schema' | 'tools' | 'together' | 'logprobs';
+export type Capability = 'schema' | 'tools' | 'schemaWithTools' | 'logprobs';
 
 /** What the jobs ask of one model. */
 export interface Needs {
@@ -44,8 +43,8 @@ export function needsOf(settings: Settings, jobs: JobSettings[], cascading: stri
           : [part.model];
       for (const name of [...leads, ...(plans ? [simple] : [])]) {
         const tools = hasTools && !['direct', 'rag'].includes(part.pipeline) && !speaksInText(settings.models, name);
-        const wanted = { schema: hasOutput || plans, tools, together: hasOutput && tools };
-        const capabilities = (['schema', 'tools', 'together'] as const).filter((each) => wanted[each]);
+        const wanted = { schema: hasOutput || plans, tools, schemaWithTools: hasOutput && tools };
+        const capabilities = (['schema', 'tools', 'schemaWithTools'] as const).filter((each) => wanted[each]);
         ask(name, capabilities, part.temperature ?? job.temperature);
       }
       if (part.model === 'auto' || isOpen || job.stepLimits) ask(classifier, ['schema']);

@@ -74,7 +74,12 @@ export async function probe(send: (probe: Probe) => Promise<CallOutcome>, needsT
   const logprobs = logprobsIn(isAnswered ? whole : await send({ messages: TOLD, confidenceIn: [] }));
   if (!needsTogether || !schema.works || !calling.works) return { schema, tools: calling, logprobs };
   const both = await send({ messages: TOLD, format, tools });
-  return { schema, tools: calling, logprobs, together: toolCallIn(both).works ? toolCallIn(both) : schemaIn(both) };
+  return {
+    schema,
+    tools: calling,
+    logprobs,
+    schemaWithTools: toolCallIn(both).works ? toolCallIn(both) : schemaIn(both),
+  };
 }
 
 /** A rate limit or an outage says nothing about what was tried. */

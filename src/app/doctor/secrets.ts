@@ -1,3 +1,4 @@
+import { hiderOf } from '../../core/secrets.js';
 import type { Environment, Settings, ToolSettings, Values } from '../../core/settings.js';
 import type { Check } from './report.js';
 
@@ -13,10 +14,8 @@ export function withoutSecrets(checks: Check[], { providers, tools, jobs }: Sett
   ];
   const secrets = variables
     .map((name) => (name && env[name]?.trim()) ?? '')
-    .filter(({ length }) => length >= SHORTEST_SECRET)
-    // One may start with another.
-    .sort((a, b) => b.length - a.length);
-  const hide = (text: string): string => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[key]'), text);
+    .filter(({ length }) => length >= SHORTEST_SECRET);
+  const hide = hiderOf(secrets, '[key]');
   return checks.map((check) => ({ ...check, message: hide(check.message) }));
 }
 

@@ -4,7 +4,7 @@ import { EXIT } from '../exit.js';
 import { money, number, plural, printable, table } from '../text/format.js';
 
 const MARKS = { ok: 'ok  ', note: 'note', failed: 'FAIL' };
-const ASPECTS: Record<string, string> = { together: 'schema with tools', logprobs: 'log-probabilities' };
+const ASPECTS: Record<string, string> = { schemaWithTools: 'schema with tools', logprobs: 'log-probabilities' };
 
 export async function doctor(flags: DoctorOptions & { json?: boolean }): Promise<void> {
   const diagnosis = await diagnose(flags, process.env);

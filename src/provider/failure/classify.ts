@@ -1,6 +1,5 @@
-import type { ErrorRule } from '../../core/dialect.js';
 import type { Complaint } from './complaint.js';
-import type { FailureCode } from './kinds.js';
+import type { Callee, FailureCode } from './kinds.js';
 
 const CONTEXT_OVERFLOW = anyOf(
   /context[_ ]length[_ ]exceeded|string_above_max_length/, // OpenAI's codes
@@ -31,7 +30,7 @@ const BAD_KEY = /invalid_api_key|api key (not valid|expired)|(incorrect|invalid)
 const UNKNOWN_MODEL = anyOf(
   /model_not_found|model_decommissioned|DeploymentNotFound/, // OpenAI, Groq, Azure
   /not a valid model|invalid model|unknown model|model not exist/, // OpenRouter, LiteLLM, DeepSeek
-  /\bmodel\b.{0,120}(does not exist|not found)/, // vLLM, Ollama
+  /\bmodel\b[^{}[\]]{0,120}(does not exist|not found)/, // vLLM, Ollama
 );
 
 const UNSUPPORTED = anyOf(
@@ -54,17 +53,22 @@ export function classify(
   status: number,
   complaint: Complaint,
   hasRetryAfter: boolean,
-  rules: ErrorRule[],
+  { provider, sent = '' }: Callee,
 ): FailureCode {
   const words = `${complaint.code} ${complaint.type} ${complaint.message}`;
-  const rule = rules.find(
+  // Some servers quote the request, and a ticket about an invalid API key must not stop the whole account.
+  const blames = (pattern: RegExp): boolean => {
+    const [phrase] = pattern.exec(complaint.message) ?? [];
+    return pattern.test(`${complaint.code} ${complaint.type}`) || (phrase !== undefined && !sent.includes(phrase));
+  };
+  const rule = provider.dialect.errors.find(
     ({ status: wanted = status, contains = '' }) =>
       wanted === status && words.toLowerCase().includes(contains.toLowerCase()),
   );
   if (rule) return rule.means;
   if (status < 400) return 'wrong_address';
   if (status === 401) return 'invalid_key';
-  if (NO_CREDIT.test(words)) return 'no_credit';
+  if (blames(NO_CREDIT)) return 'no_credit';
   // OpenRouter's 402 with Retry-After means that the calls in flight hold the credit for now.
   if (status === 402) return hasRetryAfter ? 'rate_limit' : 'no_credit';
   // OpenAI gives this the code of an ordinary 429, and Groq sends it as a 413.
@@ -73,10 +77,10 @@ export function classify(
   if (UNAVAILABLE.has(status)) return 'unavailable';
   if (status === 413 || CONTEXT_OVERFLOW.test(words)) return 'context_length';
   if (FILTERED.test(words)) return 'content_filter';
-  if (UNSUPPORTED.test(words) || JOB_PARAMETER.test(complaint.param)) return 'unsupported_parameter';
+  if (blames(UNSUPPORTED) || JOB_PARAMETER.test(complaint.param)) return 'unsupported_parameter';
   if (status >= 500 || status === 408 || status === 409 || status === 425) return 'server_error';
-  if (BAD_KEY.test(words)) return 'invalid_key';
-  if (UNKNOWN_MODEL.test(words)) return 'model_not_found';
+  if (blames(BAD_KEY)) return 'invalid_key';
+  if (blames(UNKNOWN_MODEL)) return 'model_not_found';
   if (status === 403 || status === 407 || status === 451) return 'forbidden';
   if (status === 404 || status === 405 || status === 410) return 'wrong_address';
   return 'invalid_request';

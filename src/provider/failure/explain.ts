@@ -27,7 +27,7 @@ export function refusal({ status, headers, text }: Answered, body: Json | undefi
   const waitMs = retryAfterMs(headers) ?? complaint.retryAfterMs;
   // A redirect is not followed, since the key would travel with it.
   const said = status < 400 ? `moved to ${first(headers.location).split('?')[0]}` : complaint.message.trim();
-  const code = classify(status, complaint, waitMs !== undefined, callee.provider.dialect.errors);
+  const code = classify(status, complaint, waitMs !== undefined, callee);
   const failure = failureOf(code, callee, said ? `${status}: ${said}` : String(status));
   if (waitMs !== undefined) failure.retryAfterMs = waitMs;
   if (GATEWAY_TIMEOUTS.has(status) || code === 'bad_generation') failure.possiblyBilled = true;
@@ -44,7 +44,7 @@ export function lateError({ headers }: Answered, error: Json, callee: Callee): C
     : complaint.code === 'rate_limit_exceeded'
       ? 429
       : 500;
-  const code = classify(status, complaint, waitMs !== undefined, callee.provider.dialect.errors);
+  const code = classify(status, complaint, waitMs !== undefined, callee);
   const failure = failureOf(code, callee, complaint.message);
   if (waitMs !== undefined) failure.retryAfterMs = waitMs;
   if (failure.scope === 'flaky') failure.possiblyBilled = true;

@@ -1,5 +1,6 @@
 import type { CallFailure } from '../../core/call.js';
 import type { Model } from '../../core/job.js';
+import { hiderOf } from '../../core/secrets.js';
 import type { ProviderSettings } from '../../core/settings.js';
 
 /** Who was called, for the wording of a failure. */
@@ -8,6 +9,8 @@ export interface Callee {
   model: Pick<Model, 'name' | 'id' | 'api'>;
   apiKey: string | null;
   secrets: string[];
+  /** The body of the request, where it is at hand. */
+  sent?: string;
 }
 
 interface Kind {
@@ -133,12 +136,10 @@ export function failureOf(code: FailureCode, callee: Callee, detail = ''): CallF
 export const quotable = (text: string, { secrets }: Callee): string => oneShortLine(withoutSecrets(text, secrets));
 
 function withoutSecrets(text: string, secrets: string[]): string {
-  const forms = secrets
-    .filter(({ length }) => length >= SHORTEST_SECRET)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
-    // One may start with another.
-    .sort((a, b) => b.length - a.length);
-  const hidden = forms.reduce((rest, form) => rest.replaceAll(form, '[key]'), text);
+  const hidden = hiderOf(
+    secrets.filter(({ length }) => length >= SHORTEST_SECRET),
+    '[key]',
+  )(text);
   // OpenAI echoes both ends of a wrong key, with stars between them.
   return hidden.replace(/\bsk-[\w*-]{6,}/g, '[key]');
 }

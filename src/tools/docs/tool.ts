@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { messageOf } from '../../core/errors.js';
+import { NO_MATCH } from '../../core/retrievers.js';
 import type { DocsToolSettings } from '../../core/settings.js';
 import type { Tool } from '../../core/tool.js';
 import { basicsOf, cannotLoad, describedAs, type Surroundings, schemaOf } from '../kind.js';
@@ -61,6 +62,6 @@ async function open(settings: DocsToolSettings, folder: string): Promise<Pages> 
 /** Whole passages, as many as fit. */
 function present(passages: Passage[], room: number): string {
   const [first, ...rest] = passages.map(({ path, heading, text }) => `[source: ${path}#${heading}]\n${text}`);
-  if (first === undefined) return 'No passages match.';
+  if (first === undefined) return NO_MATCH;
   return rest.reduce((shown, next) => (shown.length + next.length + 2 > room ? shown : `${shown}\n\n${next}`), first);
 }
