@@ -52,7 +52,7 @@ export function defineTool<Parameters extends ZodType>(
 
 export function defineJob<
   Input extends ZodType = ZodType<JsonObject, object>,
-  Output extends ZodType = ZodType<string>,
+  Output extends ZodType = ZodType<string, string>,
 >(
   job: JobOptions & {
     input?: Input;

@@ -1,4 +1,6 @@
 import type { Summary } from '../app/summary.js';
+import type { StoreFlags } from './flags.js';
+import { withStoreFlags } from './hints.js';
 import { duration, money, number, percent, printable, wrap } from './text/format.js';
 
 interface Redraw {
@@ -16,15 +18,15 @@ export class Display {
   #samples: { at: number; done: number }[] = [];
 
   private constructor(
-    private readonly isOn: boolean,
+    private readonly flags: StoreFlags,
     private readonly redraw?: Redraw,
   ) {}
 
-  static async open(isOn: boolean): Promise<Display> {
-    if (!isOn || !process.stderr.isTTY || process.env.TERM === 'dumb') return new Display(isOn);
+  static async open(flags: StoreFlags): Promise<Display> {
+    if (flags.logLevel || !process.stderr.isTTY || process.env.TERM === 'dumb') return new Display(flags);
     const { createLogUpdate } = await import('log-update');
     // Hiding the cursor would install signal handlers that end the process before the calls on the wire are in.
-    return new Display(isOn, createLogUpdate(process.stderr, { showCursor: true }));
+    return new Display(flags, createLogUpdate(process.stderr, { showCursor: true }));
   }
 
   say(message: string): void {
@@ -38,7 +40,7 @@ export class Display {
 
   show(lines: string[]): void {
     if (this.redraw) this.redraw(this.#fitted(lines.join('\n')));
-    else if (this.isOn && performance.now() - this.#shownAt >= PLAIN_EVERY_MS) {
+    else if (!this.flags.logLevel && performance.now() - this.#shownAt >= PLAIN_EVERY_MS) {
       this.#shownAt = performance.now();
       this.say(lines.join(' | '));
     }
@@ -70,7 +72,8 @@ export class Display {
   };
 
   #fitted(text: string): string {
-    return this.redraw ? wrap(printable(text), process.stderr.columns || 80) : printable(text);
+    const shown = printable(withStoreFlags(this.flags, text));
+    return this.redraw ? wrap(shown, process.stderr.columns || 80) : shown;
   }
 
   #rate(done: number): number {

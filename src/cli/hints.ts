@@ -1,16 +1,36 @@
 // Commands to suggest, ready to paste.
 import type { Summary } from '../app/summary.js';
+import { UsageError } from '../core/errors.js';
 import type { StoreFlags } from './flags.js';
+
+const STORE_COMMAND =
+  /(?<=`)millrace (status|worker|resume|retry|cancel|clean|approvals|resolve|webhooks)\b[^`]*(?=`)/g;
 
 const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-/** With the flags that lead to the same store. A Redis URL may hold a password, so it is left for the user to fill in. */
-export function commandLine(flags: StoreFlags, ...words: string[]): string {
-  const { config, store, redis, namespace, simulate } = flags;
+/** The flags that lead to the same store. A Redis URL may hold a password, so it is left for the user to fill in. */
+function storeWords({ config, store, redis, namespace, simulate }: StoreFlags): string[] {
   const options = Object.entries({ config, store, redis: redis && 'URL', namespace }).flatMap(([name, value]) =>
-    value ? [`--${name}`, value] : [],
+    value ? [`--${name}`, quoted(value)] : [],
   );
-  return ['millrace', ...words, ...options, ...(simulate ? ['--simulate'] : [])].map(quoted).join(' ');
+  return simulate ? [...options, '--simulate'] : options;
+}
+
+export function commandLine(flags: StoreFlags, ...words: string[]): string {
+  return ['millrace', ...words.map(quoted), ...storeWords(flags)].join(' ');
+}
+
+/** Messages from below the command line name a command without its flags, which would lead to another store. */
+export function withStoreFlags(flags: StoreFlags, message: string): string {
+  return message.replace(STORE_COMMAND, (command) => [command, ...storeWords(flags)].join(' '));
+}
+
+/** Completes the commands that a usage error suggests. */
+export function completing(flags: StoreFlags): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof UsageError) error.message = withStoreFlags(flags, error.message);
+    throw error;
+  };
 }
 
 /** What to do after `run` or `results`. Erased rows count as cancelled too, and no retry brings those back. */

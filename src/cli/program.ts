@@ -7,14 +7,9 @@ import { declareMeasure } from './declare/measure.js';
 import { declareRun } from './declare/run.js';
 import { declareSteer } from './declare/steer.js';
 import { declareTune } from './declare/tune.js';
+import { examplesOf } from './examples.js';
 
-const EXAMPLES = `
-Examples:
-  millrace init                                            write a working example here
-  millrace run tickets.csv --out results.csv --simulate    rehearse it with no key
-  millrace run tickets.csv --out results.csv --budget 5    the real thing; run it again to resume
-  millrace run rows.csv --out out.jsonl --model gpt-4.1-mini --prompt "Summarise: {{text}}"
-
+const EXIT_STATUS = `
 Exit status: 0 all succeeded, 1 some failed, 2 wrong usage (nothing was sent), 3 stopped, 130 interrupted.`;
 
 export function buildProgram(): Command {
@@ -22,7 +17,7 @@ export function buildProgram(): Command {
   const program = new Command('millrace')
     .description('Runs files of tasks through language models: durably, within the quota, on the cheapest route.')
     .version(version)
-    .addHelpText('after', EXAMPLES)
+    .addHelpText('after', `${examplesOf('millrace')}\n${EXIT_STATUS}`)
     .exitOverride();
   declareRun(program.commandsGroup('Run:'));
   declareTune(program.commandsGroup('Measure:'));
@@ -30,5 +25,6 @@ export function buildProgram(): Command {
   declareLook(program.commandsGroup('Look:'));
   declareDoctor(program.commandsGroup('Look:'));
   declareSteer(program.commandsGroup('Steer:'));
-  return program;
+  for (const command of program.commands) command.addHelpText('after', examplesOf(command.name()));
+  return program.commandsGroup('Look:').helpCommand(true);
 }

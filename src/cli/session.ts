@@ -4,6 +4,7 @@ import { type Answer, answerer } from './answer.js';
 import { Display } from './display.js';
 import { EXIT } from './exit.js';
 import type { JobFlags, StoreFlags, WorkerFlags } from './flags.js';
+import { completing } from './hints.js';
 
 export interface Session {
   engine: Engine;
@@ -28,7 +29,7 @@ export async function withSession(
     simulate,
     soughtBatch: batch,
   });
-  const display = await Display.open(logLevel === undefined);
+  const display = await Display.open(flags);
   let stopMetrics: (() => void) | undefined;
   try {
     if (logLevel) engine.listen((await import('./log.js')).logger(logLevel));
@@ -39,7 +40,7 @@ export async function withSession(
         metricsPort,
         flags.metricsHost ?? '',
       );
-    await use({ engine, display, answer: answerer(flags) });
+    await use({ engine, display, answer: answerer(flags) }).catch(completing(flags));
   } finally {
     display.clear();
     stopMetrics?.();

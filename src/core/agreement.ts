@@ -36,9 +36,10 @@ export function answerKey(output: Json, fields: string[]): string {
 
 /**
  * The fields that two right answers would share: enums and booleans or, if there are none, numbers. Free text is left
- * out, since it differs in its wording.
+ * out, since it differs in its wording. A gold column that is named after a field is about that one.
  */
-export function defaultFields(schema: JsonSchema | undefined): string[] {
+export function defaultFields(schema: JsonSchema | undefined, gold?: string): string[] {
+  if (gold !== undefined && Object.hasOwn(membersOf(schema?.properties), gold)) return [gold];
   const members = Object.entries(membersOf(schema?.properties));
   const closed = members.filter(([, member]) => isClosed(member, ['boolean']));
   const chosen = closed.length > 0 ? closed : members.filter(([, member]) => isClosed(member, ['integer', 'number']));

@@ -29,3 +29,13 @@ test('status names a config that is not there', async () => {
   const { code, stderr } = await (await openScene()).cli('status --config other.yaml');
   expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('There is no config at other.yaml') });
 });
+
+test('a command that a message suggests leads to the same store', async () => {
+  const scene = await openScene();
+  const mill = await scene.open({ simulate: true });
+  await mill.submit('echo', rows(1), { batch: 'b' });
+  await mill.pause('b');
+  expect((await scene.cli('status b --simulate')).stdout).toContain('`millrace resume b --simulate`');
+  expect((await scene.cli('results b --out out.jsonl --simulate')).stderr).toContain('`millrace resume b --simulate`');
+  expect((await scene.cli('clean b --simulate')).stderr).toContain('`millrace cancel b --simulate`');
+});

@@ -38,6 +38,7 @@ test('the default fields are the closed ones, and numbers only where there are n
     tags: { type: 'array', items: { enum: ['a'] } },
   };
   expect(defaultFields({ properties: { ...open, ...closed } })).toEqual(['team', 'urgent', 'tags']);
+  expect(defaultFields({ properties: closed }, 'team')).toEqual(['team']);
   expect(defaultFields({ properties: open })).toEqual(['score']);
 });
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { openScene, ROOT } from '../support/scene.js';
 
 const CONSUMER = `
-import { defineJob, defineTool, Millrace } from 'millrace';
+import { type CustomPipeline, defineJob, defineTool, Millrace } from 'millrace';
 import { z } from 'zod';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -40,6 +40,9 @@ export async function neverCalled(): Promise<void> {
     if (result.status === 'succeeded') true satisfies Same<typeof result.output.founded, number>;
   }
   defineJob({ name: 'parsed', input: Company, prompt: (company) => company.size.toFixed() });
+
+  const twice: CustomPipeline<object, string> = (_run, task) => task.answer('again', task.prompt);
+  defineJob({ name: 'own', prompt: '{{text}}', pipeline: twice });
 
   // Rows often come typed as an interface, and with more fields than the job reads.
   interface Ticket { number: number; about: string; id: string }

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { examplesOf } from '../../src/cli/examples.js';
 import { buildProgram } from '../../src/cli/program.js';
 import { loadSettings } from '../../src/config/load.js';
 import { collect, openScene, ROOT } from '../support/scene.js';
@@ -89,6 +90,19 @@ test('every command and flag that is shown exists', () => {
     });
   });
   expect(faults).toEqual([]);
+});
+
+test('the examples of --help are commands that parse', async () => {
+  const names = ['millrace', ...buildProgram().commands.map((command) => command.name())];
+  const examples = names.flatMap((name) => commandsIn(examplesOf(name))).filter((words) => !words.includes('--help'));
+  const reached: string[] = [];
+  for (const words of examples) {
+    const program = buildProgram();
+    for (const command of program.commands) command.action(() => void reached.push(command.name()));
+    await program.parseAsync(words, { from: 'user' });
+  }
+  expect(reached).toEqual(examples.map(([name]) => name));
+  expect(reached).toContain('tune');
 });
 
 test('every flag that the text names belongs to some command', () => {

@@ -33,7 +33,7 @@ export async function tune(engine: Engine, job: Job, rows: Rows, options: TuneOp
   const { target, confidence, gold } = options;
   checkTunable(job, gold);
   const grading = {
-    fields: fieldsFor(job, options.fields),
+    fields: fieldsFor(job, options),
     labels: new Labels(job.output),
     canEscalate: job.tools.length === 0,
   };
@@ -91,12 +91,12 @@ function checkTunable(job: Job, gold: string | undefined): void {
     throw refuse(`it reads the gold column '${gold}', which gives the answer away.`);
 }
 
-function fieldsFor({ name, output }: Job, chosen: string[] | undefined): string[] {
+function fieldsFor({ name, output }: Job, { fields: chosen, gold }: TuneOptions): string[] {
   const known = Object.keys(membersOf(output?.properties));
   const unknown = chosen?.find((field) => !known.includes(field));
   if (unknown !== undefined)
     throw new UsageError(`The output of '${name}' has no field '${unknown}'. ${suggest(unknown, known)}`);
-  const fields = chosen ?? defaultFields(output);
+  const fields = chosen ?? defaultFields(output, gold);
   if (fields.length > 0 || known.length === 0) return fields;
   throw new UsageError(
     `The output of '${name}' is all free text, and two right answers would differ. Name the fields that must match with --fields.`,

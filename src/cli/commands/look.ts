@@ -6,6 +6,7 @@ import { taskId } from '../../core/batch.js';
 import type { Emit } from '../../core/events.js';
 import { answerer } from '../answer.js';
 import type { StoreFlags } from '../flags.js';
+import { completing, withStoreFlags } from '../hints.js';
 import { listing, report } from '../text/summary.js';
 import { traceText } from '../text/trace.js';
 
@@ -16,7 +17,7 @@ export function status(batch: string | undefined, flags: StoreFlags): Promise<vo
       return answerer(flags)(summaries, listing(summaries));
     }
     const summary = await summarize(view, batch);
-    answerer(flags)(summary, report(summary));
+    answerer(flags)(summary, withStoreFlags(flags, report(summary)));
   });
 }
 
@@ -37,5 +38,5 @@ async function look(
   use: (view: StoreView) => Promise<void>,
 ): Promise<void> {
   const emit = flags.logLevel ? (await import('../log.js')).logger(flags.logLevel) : sayNotice;
-  await withStoreView({ ...flags, env: process.env, soughtBatch: batch }, emit, use);
+  await withStoreView({ ...flags, env: process.env, soughtBatch: batch }, emit, use).catch(completing(flags));
 }

@@ -30,12 +30,17 @@ export async function tune(file: string, flags: TuneFlags): Promise<void> {
           ...table([header, ...rows], header.length - 1),
         ]),
         '',
-        tuning.saved === 'kept'
-          ? `The earlier router in ${path} stays. Delete that file and tune again to replace it.`
-          : `${tuning.saved === 'new' ? 'Saved' : 'Replaced'} ${path}. New batches of this job use it; commit it with the config.`,
+        savedLine(tuning, path),
       ];
       display.clear();
       answer(tuning, printable(lines.join('\n')));
     });
   });
+}
+
+function savedLine({ saved, saves }: Awaited<ReturnType<typeof tuneJob>>, path: string): string {
+  if (saved === 'kept') return `The earlier router in ${path} stays. Delete that file and tune again to replace it.`;
+  if (!saves)
+    return `Saved ${path}. New batches of this job now send every row to the strong model, which meets the target and may cost more than before. Delete the file to go back.`;
+  return `${saved === 'new' ? 'Saved' : 'Replaced'} ${path}. New batches of this job use it; commit it with the config.`;
 }

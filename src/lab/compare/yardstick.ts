@@ -62,10 +62,8 @@ export function checkGoldFits({ kind, gold, fields }: Yardstick, cells: Json[]):
 }
 
 function usualFields(output: JsonSchema | undefined, gold: string | undefined): string[] {
-  const [all, closed] = [Object.keys(membersOf(output?.properties)), defaultFields(output)];
-  if (gold === undefined) return closed;
-  if (all.includes(gold)) return [gold];
-  return closed.length > 0 ? closed : all;
+  const fields = defaultFields(output, gold);
+  return fields.length > 0 || gold === undefined ? fields : Object.keys(membersOf(output?.properties));
 }
 
 function checkFields(job: Job, fields: string[]): void {
