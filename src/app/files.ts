@@ -6,7 +6,7 @@ import { columnsRead } from '../router/index.js';
 import type { Engine } from './engine.js';
 import { type FileSubmission, openBatch } from './submit.js';
 
-export { checkOutput } from '../producer/output/write.js';
+export { checkOutput } from '../producer/output/target.js';
 
 export interface FileOptions extends Omit<InputOptions, 'wanted'> {
   /** The column that holds the user's own id for a row. */

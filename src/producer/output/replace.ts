@@ -4,20 +4,16 @@ import { dirname, join } from 'node:path';
 import { messageOf, UsageError } from '../../core/errors.js';
 import { targetOf } from './target.js';
 
-/**
- * Writes beside the file and renames, so that a reader or a crash finds the old content or the new, never a part.
- * `content` may keep a file of its own at `scratch`, which is removed afterwards.
- */
-export async function replaceFile(path: string, content: (scratch: string) => AsyncIterable<string>): Promise<void> {
+/** Writes beside the file and renames, so that a reader or a crash finds the old content or the new, never a part. */
+export async function replaceFile(path: string, content: () => AsyncIterable<string>): Promise<void> {
   try {
     const { file, mode } = await targetOf(path);
-    const stem = join(dirname(file), `.millrace-${randomBytes(6).toString('hex')}`);
-    const [temporary, scratch] = [`${stem}.tmp`, `${stem}.rows.tmp`];
+    const temporary = join(dirname(file), `.millrace-${randomBytes(6).toString('hex')}.tmp`);
     try {
-      await writeDurably(temporary, content(scratch), mode);
+      await writeDurably(temporary, content(), mode);
       await rename(temporary, file);
     } finally {
-      await Promise.allSettled([rm(temporary), rm(scratch)]);
+      await rm(temporary).catch(() => {});
     }
   } catch (error) {
     throw isFileError(error) ? notWritten(path, error) : error;

@@ -9,26 +9,26 @@ export interface OutputShape {
   output?: JsonSchema;
 }
 
-/** Results as rows of cells. The last column is millrace_simulated. */
-interface Sheet {
+/** Results as rows of cells. */
+export interface Sheet {
   header: string[];
   cellsOf(result: Result): string[];
 }
 
-const OWN_COLUMNS = ['millrace_status', 'millrace_error', 'millrace_model', 'millrace_cost_usd', 'millrace_simulated'];
+const OWN_COLUMNS = ['millrace_status', 'millrace_error', 'millrace_model', 'millrace_cost_usd'];
 
 /** Spreadsheets skip leading space, and take the full-width forms of = + - @ too. */
 const FORMULA = /^(?:[\t\r]|[\s\0]*[=+\-@＝＋－＠])/;
 const NEGATIVE_NUMBER = /^-\d+(?:\.\d+)?$/;
 
-export function sheetFor({ columns, output }: OutputShape): Sheet {
+export function sheetFor({ columns, output }: OutputShape, simulated: boolean): Sheet {
   const fields = fieldsOf(output);
   const outputCells = (value: Json): string[] => {
     if (!fields) return [modelCell(value)];
     return fields.map((field) => (isJsonObject(value) ? modelCell(ownValue(value, field)) : ''));
   };
   return {
-    header: headerFor(columns, fields ?? ['output']),
+    header: headerFor(columns, fields ?? ['output'], simulated ? [...OWN_COLUMNS, 'millrace_simulated'] : OWN_COLUMNS),
     cellsOf: (result) => [
       ...columns.map((column) => textOf(ownValue(result.input, column))),
       ...outputCells(result.output),
@@ -36,7 +36,7 @@ export function sheetFor({ columns, output }: OutputShape): Sheet {
       modelCell(result.error && `${result.error.code}: ${result.error.message}`),
       modelCell(result.route?.model ?? null),
       result.costUsd === null ? '' : result.costUsd.toFixed(9).replace(/\.?0+$/, ''),
-      result.simulated ? 'true' : '',
+      ...(simulated ? ['true'] : []),
     ],
   };
 }
@@ -49,7 +49,7 @@ function fieldsOf(schema: JsonSchema | undefined): string[] | undefined {
 }
 
 /** The input keeps its names. Another name that is taken, in any case, gets _2, _3 and so on. */
-function headerFor(columns: string[], fields: string[]): string[] {
+function headerFor(columns: string[], fields: string[], ownColumns: string[]): string[] {
   const taken = new Set(columns.map((name) => name.toLowerCase()));
   const fieldNames = new Set(fields.map((name) => name.toLowerCase()));
   const claim = (name: string): string => {
@@ -59,7 +59,7 @@ function headerFor(columns: string[], fields: string[]): string[] {
     taken.add(free.toLowerCase());
     return free;
   };
-  const own = OWN_COLUMNS.map(claim);
+  const own = ownColumns.map(claim);
   return [...columns, ...fields.map(claim), ...own];
 }
 

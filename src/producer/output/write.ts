@@ -6,9 +6,6 @@ import { print } from './stdout.js';
 import { tableText } from './table.js';
 import { formatOf } from './target.js';
 
-export type { OutputShape } from './sheet.js';
-export { checkOutput } from './target.js';
-
 /** Replaces the file in one step, or prints JSON Lines for `-`. Returns the number of results written. */
 export async function writeResults(path: string, pages: AsyncIterable<Result[]>, shape: OutputShape): Promise<number> {
   const format = formatOf(path);
@@ -19,9 +16,11 @@ export async function writeResults(path: string, pages: AsyncIterable<Result[]>,
       written += page.length;
     }
   }
-  if (path === '-') await print(jsonLines(counted()));
-  else if (format === 'jsonl') await replaceFile(path, () => jsonLines(counted()));
-  else if (format === 'json') await replaceFile(path, () => jsonArray(counted()));
-  else await replaceFile(path, (scratch) => tableText(counted(), shape, format === 'tsv' ? '\t' : ',', scratch));
+  const text = (): AsyncIterable<string> => {
+    if (format === 'jsonl') return jsonLines(counted());
+    if (format === 'json') return jsonArray(counted());
+    return tableText(counted(), shape, format === 'tsv' ? '\t' : ',');
+  };
+  await (path === '-' ? print(text()) : replaceFile(path, text));
   return written;
 }

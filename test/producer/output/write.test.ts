@@ -7,7 +7,9 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { UsageError } from '../../../src/core/errors.js';
 import type { Json, JsonObject } from '../../../src/core/json.js';
 import type { Result } from '../../../src/core/result.js';
-import { checkOutput, type OutputShape, writeResults } from '../../../src/producer/output/write.js';
+import type { OutputShape } from '../../../src/producer/output/sheet.js';
+import { checkOutput } from '../../../src/producer/output/target.js';
+import { writeResults } from '../../../src/producer/output/write.js';
 import { fileWith, scratchFolder } from '../input/support.js';
 
 const OWN = ['millrace_status', 'millrace_error', 'millrace_model', 'millrace_cost_usd'];
@@ -113,9 +115,9 @@ describe('CSV', () => {
     expect(cells[1]?.slice(0, 3)).toEqual(['x', '', 'y']);
   });
 
-  test('a simulated result is marked, even on a later page', async () => {
-    const cells = await cellsOf([one, { ...one, simulated: true }]);
-    expect(cells.map((row) => row.at(-1))).toEqual(['millrace_simulated', '', 'true']);
+  test('the results of a rehearsal are marked', async () => {
+    const cells = await cellsOf([one, one].map((result) => ({ ...result, simulated: true })));
+    expect(cells.map((row) => row.at(-1))).toEqual(['millrace_simulated', 'true', 'true']);
   });
 
   test("any of the input's cells come back untouched", async () => {
