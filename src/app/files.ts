@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Job } from '../core/job.js';
-import { type InputOptions, openInput } from '../producer/input/open.js';
+import { openInput } from '../producer/input/open.js';
+import type { InputOptions } from '../producer/input/types.js';
 import { type Rows, rowsOfFile } from '../producer/rows.js';
 import { columnsRead } from '../router/index.js';
 import type { Engine } from './engine.js';

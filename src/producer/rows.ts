@@ -2,7 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, UsageError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { suggest } from '../core/suggest.js';
-import { assertRowWithinLimits, type Input } from './input/open.js';
+import { assertRowWithinLimits } from './input/limits.js';
+import type { Input } from './input/types.js';
 
 export interface Row {
   /** Its line in a file, or its position among a script's rows. */
@@ -23,7 +24,7 @@ export interface Rows {
 const PAGE_ROWS = 500;
 
 export function rowsOfFile(file: Input, keyColumn?: string): Rows {
-  const place = (line: number): string => `${file.name}, line ${line}`;
+  const place = file.placeOf;
   const keyOf = (input: JsonObject, line: number): string | null => {
     if (keyColumn === undefined) return null;
     if (!Object.hasOwn(input, keyColumn)) {

@@ -2,7 +2,7 @@ import { extname } from 'node:path';
 import { UsageError } from '../../core/errors.js';
 import { suggest } from '../../core/suggest.js';
 import { fault } from './place.js';
-import type { Source } from './source.js';
+import { GZIP_EXTENSION } from './source.js';
 import type { InputOptions } from './types.js';
 
 const FORMATS = ['csv', 'tsv', 'jsonl', 'json', 'xlsx'] as const;
@@ -14,21 +14,20 @@ const ALIASES = new Map([
   ['xlsm', 'xlsx'],
 ]);
 
-/** What the option, the first bytes or the extension say. Undefined where there is no extension, as for a pipe. */
-export function declaredFormat(source: Source, option: string | undefined): Format | undefined {
-  if (source.container === 'ole') {
-    throw fault(source.name, 'this is an old (.xls) or password-protected workbook. Save it as plain .xlsx or CSV.');
-  }
+/** What the option or the extension says. Undefined where there is no extension, as for a pipe. */
+export function declaredFormat(name: string, option: string | undefined): Format | undefined {
   if (option !== undefined) {
     const format = formatNamed(option);
     if (!format) throw new UsageError(`--format '${option}' is not known. ${suggest(option, FORMATS)}`);
     return format;
   }
-  if (source.container === 'zip') return 'xlsx';
-  const extension = extname(source.name.replace(/\.gz$/i, '')).slice(1);
+  const extension = extname(name.replace(GZIP_EXTENSION, '')).slice(1);
   const format = formatNamed(extension);
   if (format || extension === '') return format;
-  throw fault(source.name, `'.${extension}' is no known format. Name one with --format (${FORMATS.join(', ')}).`);
+  throw fault(
+    name,
+    `'.${extension}' is no known format. Save it as .xlsx or CSV, or name its format with --format (${FORMATS.join(', ')}).`,
+  );
 }
 
 export function formatOfText(opening: string): 'json' | 'csv' {

@@ -3,11 +3,8 @@ import { readJson } from './json/read.js';
 import { fault } from './place.js';
 import { openSource, type Source } from './source.js';
 import { readDelimited } from './table/delimited.js';
-import { asText, openingOf } from './text.js';
+import { openText } from './text.js';
 import type { Input, InputOptions, InputRow, RowReader } from './types.js';
-
-export { assertRowWithinLimits, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROW_DEPTH } from './limits.js';
-export type { Input, InputOptions, InputRow } from './types.js';
 
 const PAGE_ROWS = 500;
 const PAGE_SIZE = 1024 * 1024;
@@ -18,7 +15,7 @@ export async function openInput(path: string, options: InputOptions = {}): Promi
   try {
     const reader = await readerFor(source, options);
     return {
-      name: source.name,
+      placeOf: reader.placeOf,
       columns: reader.columns,
       pages: () => pagesOf(reader, source.name),
       close: source.close,
@@ -30,22 +27,16 @@ export async function openInput(path: string, options: InputOptions = {}): Promi
 }
 
 async function readerFor(source: Source, options: InputOptions): Promise<RowReader> {
-  const declared = declaredFormat(source, options.format);
+  const declared = declaredFormat(source.name, options.format);
   if (declared === 'xlsx') {
     assertOptionsApply(source.name, declared, options);
     const { readWorkbook } = await import('./xlsx/read.js');
     return readWorkbook(source, options);
   }
-  const file = asText(source, options.encoding);
-  const opening = await openingOf(file);
-  if (opening.whole && opening.text.trim() === '') throw fault(file.name, 'it is empty. Give it at least one row.');
-  if (opening.text.slice(0, 2).includes('\0')) {
-    throw fault(file.name, 'it does not start with text. If it is UTF-16, add --encoding utf-16le or utf-16be.');
-  }
-  const format = declared ?? formatOfText(opening.text);
+  const file = await openText(source, options.encoding);
+  const format = declared ?? formatOfText(file.opening);
   assertOptionsApply(file.name, format, options);
-  if (format === 'json' || format === 'jsonl') return readJson(file, opening, format);
-  return readDelimited(file, opening, format, options);
+  return format === 'json' || format === 'jsonl' ? readJson(file, format) : readDelimited(file, format, options);
 }
 
 async function* pagesOf(reader: RowReader, name: string): AsyncGenerator<InputRow[]> {

@@ -3,6 +3,8 @@ import { UsageError } from '../../core/errors.js';
 /** Names a line of a file, or a row of a sheet, for a message. */
 export type PlaceOf = (line: number) => string;
 
+export const LINE_BREAK = /\r\n|\n|\r/g;
+
 export const linesOf =
   (name: string): PlaceOf =>
   (line) =>

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../core/json.js';
+import type { PlaceOf } from './place.js';
 
 export interface InputOptions {
   encoding?: string;
@@ -20,7 +21,7 @@ export interface InputRow {
 }
 
 export interface Input {
-  name: string;
+  placeOf: PlaceOf;
   /** A table's columns in the file's order, which a row's keys lose where a name is a number. Absent for JSON. */
   columns?: string[];
   /** Reads from the start each time that it is called. */
@@ -34,7 +35,6 @@ export interface SizedRow extends InputRow {
 }
 
 /** What each format provides. Rows come in bunches of any length, because an await for each row would be slow. */
-export interface RowReader {
-  columns?: string[];
+export interface RowReader extends Pick<Input, 'placeOf' | 'columns'> {
   rows(): AsyncIterable<SizedRow[]>;
 }

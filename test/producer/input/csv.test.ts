@@ -1,7 +1,8 @@
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { type InputOptions, openInput } from '../../../src/producer/input/open.js';
+import { openInput } from '../../../src/producer/input/open.js';
+import type { InputOptions } from '../../../src/producer/input/types.js';
 import { faultOf, fileWith, rowsOf, valuesOf } from './support.js';
 
 const wanted = ['note'];

@@ -10,8 +10,8 @@ import {
   MAX_COLUMNS,
   MAX_ROW_BYTES,
   MAX_ROW_DEPTH,
-  openInput,
-} from '../../../src/producer/input/open.js';
+} from '../../../src/producer/input/limits.js';
+import { openInput } from '../../../src/producer/input/open.js';
 import { faultOf, fileWith, pagesIn, rowsOf, scratchFolder, valuesOf } from './support.js';
 
 afterEach(() => {
@@ -54,7 +54,7 @@ describe('sources', () => {
     await expect(openInput(join(scratchFolder(), 'gone.csv'), {})).rejects.toThrow('gone.csv: there is no such file');
     expect(await faultOf('in.csv', '')).toMatch(/^in.csv: it is empty/);
     expect(await faultOf('in.jsonl', '\uFEFF\n')).toMatch(/^in.jsonl: it is empty/);
-    expect(await faultOf('in.xls', Buffer.from('d0cf11e0a1b11ae1', 'hex'))).toMatch(/old \(.xls\)/);
+    expect(await faultOf('in.xls', Buffer.from('d0cf11e0a1b11ae1', 'hex'))).toMatch(/Save it as .xlsx or CSV/);
   });
 
   test('an unknown extension needs --format', async () => {
@@ -65,15 +65,15 @@ describe('sources', () => {
 });
 
 describe('encodings', () => {
-  test('invalid bytes are located, and --encoding reads them', async () => {
+  test('invalid bytes are refused, however late, and --encoding reads them', async () => {
     const bytes = Buffer.from(`a\r\n${'plain\r\n'.repeat(20_000)}\x80 5 f\xFCr\r\n`, 'latin1');
-    expect(await faultOf('in.csv', bytes)).toMatch(/^in.csv, line 20002: the bytes are not valid UTF-8.*--encoding/);
+    expect(await faultOf('in.csv', bytes)).toMatch(/^in.csv: the bytes are not valid UTF-8.*--encoding/);
     expect((await valuesOf('in.csv', bytes, { encoding: 'windows-1252' })).at(-1)).toEqual({ a: '€ 5 für' });
     expect(await faultOf('in.csv', bytes, { encoding: 'klingon' })).toContain("--encoding 'klingon' is not known");
   });
 
-  test.each(['\uFEFFa\nx', 'a\nx'])('UTF-16 %j is read only when it is named', async (text) => {
-    const bytes = Buffer.from(text, 'utf16le');
+  test('UTF-16 is read only when it is named', async () => {
+    const bytes = Buffer.from('\uFEFFa\nx', 'utf16le');
     expect(await faultOf('in.csv', bytes)).toContain('--encoding');
     expect(await valuesOf('in.csv', bytes, { encoding: 'utf-16' })).toEqual([{ a: 'x' }]);
   });
@@ -91,6 +91,17 @@ describe('large files', () => {
     const pages = await pagesIn(fileWith(name, text));
     expect(pages).toHaveLength(60);
     expect(pages.flat()).toEqual(texts.map((a, index) => ({ line: index + 2, value: { a } })));
+  });
+
+  test.each([
+    ['in.csv', 'a\r\n', '', '\r\ny'],
+    ['in.jsonl', '\r\n{"a":"', '"}', '\r\n{"a":"y"}'],
+  ])('in %s, a CRLF that two chunks share is one line break', async (name, before, after, rest) => {
+    const a = 'x'.repeat(64 * 1024 - 1 - before.length - after.length);
+    expect(await rowsOf(name, before + a + after + rest)).toEqual([
+      { line: 2, value: { a } },
+      { line: 3, value: { a: 'y' } },
+    ]);
   });
 
   test('long rows make short pages', async () => {

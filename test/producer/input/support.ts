@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join, sep } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { UsageError } from '../../../src/core/errors.js';
-import { type InputOptions, type InputRow, openInput } from '../../../src/producer/input/open.js';
+import { openInput } from '../../../src/producer/input/open.js';
+import type { InputOptions, InputRow } from '../../../src/producer/input/types.js';
 
 export type Content = string | Uint8Array;
 

@@ -1,6 +1,8 @@
 import { strToU8, zipSync } from 'fflate';
 import { expect, test } from 'vitest';
-import { faultOf, rowsOf, valuesOf } from './support.js';
+import { openInput } from '../../../src/producer/input/open.js';
+import { rowsOfFile } from '../../../src/producer/rows.js';
+import { faultOf, fileWith, rowsOf, valuesOf } from './support.js';
 
 const wanted = ['note'];
 const text = (content: string) => `<c t="inlineStr"><is><t>${content}</t></is></c>`;
@@ -90,6 +92,11 @@ test('a sheet is chosen unasked only where no other could be meant', async () =>
   expect(await valuesOf('in.xlsx', workbook(sheets), { sheet: 'june' })).toEqual([{ note: 'b' }]);
   expect(await valuesOf('in.xlsx', workbook(sheets, { hidden: 'June' }), { wanted })).toEqual([{ note: 'a' }]);
   expect(await faultOf('in.xlsx', workbook(sheets), { sheet: 'Jnue' })).toContain("Did you mean 'June'?");
+});
+
+test('a row that the job cannot take is named by its sheet', async () => {
+  const input = await openInput(fileWith('in.xlsx', workbook({ May: column('note', 'a') })));
+  expect(rowsOfFile(input).place(2)).toMatch(/in.xlsx, sheet 'May', row 2$/);
 });
 
 test('a damaged workbook is refused', async () => {

@@ -1,6 +1,5 @@
 import { MAX_ROW_BYTES, MAX_ROW_DEPTH, rowTooDeep, rowTooLarge } from '../limits.js';
-import { excerpt, fault, linesOf, type PlaceOf } from '../place.js';
-import type { TextFile } from '../text.js';
+import { excerpt, fault, type PlaceOf } from '../place.js';
 import type { SizedRow } from '../types.js';
 import { parseRow } from './row.js';
 
@@ -16,9 +15,9 @@ const GRAMMAR = {
 } as const;
 type State = keyof typeof GRAMMAR | 'row';
 
-export async function* arrayRows(file: TextFile): AsyncGenerator<SizedRow[]> {
-  const splitter = new ArraySplitter(linesOf(file.name));
-  for await (const chunk of file.chunks()) yield splitter.rowsEndingIn(chunk);
+export async function* arrayRows(chunks: AsyncIterable<string>, placeOf: PlaceOf): AsyncGenerator<SizedRow[]> {
+  const splitter = new ArraySplitter(placeOf);
+  for await (const chunk of chunks) yield splitter.rowsEndingIn(chunk);
   splitter.finish();
 }
 
@@ -39,7 +38,7 @@ class ArraySplitter {
     let rowStart = 0;
     for (let at = 0; at < chunk.length; at++) {
       const character = chunk.charAt(at);
-      if (character === '\n' || (character === '\r' && chunk[at + 1] !== '\n')) this.line++;
+      if (character === '\n') this.line++;
       if (this.state !== 'row') {
         if (character.trim() === '') continue;
         this.state = this.stateAfter(this.state, chunk, at);

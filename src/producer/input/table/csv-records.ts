@@ -1,7 +1,6 @@
 import { CsvError, Parser } from 'csv-parse';
 import { isTooLarge, MAX_COLUMNS, MAX_ROW_BYTES, rowTooLarge, tooManyColumns } from '../limits.js';
-import { excerpt, fault, type PlaceOf } from '../place.js';
-import { countLineBreaks } from '../text.js';
+import { excerpt, fault, LINE_BREAK, type PlaceOf } from '../place.js';
 import type { TableRecord } from './record.js';
 
 /** No decoded text holds this byte, so with it as the delimiter each record is one cell. */
@@ -36,7 +35,7 @@ export async function* csvRecords(
       throw fault(placeOf(line), `the quote that opens ${excerpt(misquoted)} does not end the cell. ${QUOTE_ADVICE}`);
     }
     records.push({ line, cells });
-    line += countLineBreaks(raw);
+    line += raw.match(LINE_BREAK)?.length ?? 0;
   };
   const parser = new Parser({
     delimiter: delimiters.length > 0 ? delimiters : NO_DELIMITER,

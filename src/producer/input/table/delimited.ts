@@ -1,7 +1,7 @@
 import { UsageError } from '../../../core/errors.js';
 import { formatOfText } from '../format.js';
-import { fault, linesOf } from '../place.js';
-import { LINE_BREAK, type Opening, type TextFile } from '../text.js';
+import { fault, LINE_BREAK, linesOf } from '../place.js';
+import type { TextFile } from '../text.js';
 import type { InputOptions, RowReader } from '../types.js';
 import { csvRecords } from './csv-records.js';
 import { bestReading, nameOfDelimiter, parseDelimiter, type Reading, USUAL_DELIMITERS } from './delimiter.js';
@@ -11,18 +11,14 @@ import { readTable } from './table.js';
 
 /** The first line by which a file tells Excel its delimiter. */
 const SEP_LINE = /^"?sep=([^\r\n])"?[,;\t ]*[\r\n]/i;
-const SAMPLE_SLICE = 8192;
+const SAMPLE_SLICE = /.{1,8192}/gsu;
 
 /** CSV and TSV. */
-export async function readDelimited(
-  file: TextFile,
-  opening: Opening,
-  format: 'csv' | 'tsv',
-  options: InputOptions,
-): Promise<RowReader> {
+export async function readDelimited(file: TextFile, format: 'csv' | 'tsv', options: InputOptions): Promise<RowReader> {
+  const { opening } = file;
   const placeOf = linesOf(file.name);
-  assertTableText(opening.text, placeOf(1), options);
-  const announced = SEP_LINE.exec(opening.text)?.[1];
+  assertTableText(opening, placeOf(1), options);
+  const announced = SEP_LINE.exec(opening)?.[1];
   const given = options.delimiter === undefined ? announced : parseDelimiter(options.delimiter);
   const firstLine = options.headerRow ?? (announced ? 2 : 1);
 
@@ -31,7 +27,7 @@ export async function readDelimited(
   // A wrong delimiter or a row that the opening cuts in two can cause a fault, which only ends the sample.
   async function* untilFault(delimiter: string): AsyncGenerator<TableRecord[]> {
     try {
-      yield* csvRecords(fromLine(slicesOf(opening.text), firstLine), [delimiter], firstLine, placeOf);
+      yield* csvRecords(slicesOf(opening.slice(startOfLine(opening, firstLine))), [delimiter], firstLine, placeOf);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       firstFault ??= error;
@@ -47,7 +43,8 @@ export async function readDelimited(
   const { line } = reading.header;
   // A header with no delimiter means one column, whose text may hold any of them.
   const delimiters = given === undefined && reading.header.cells.length === 1 ? [] : spacedOrNot(reading);
-  const records = () => csvRecords(fromLine(file.chunks(), line), delimiters, line, placeOf);
+  // Lines above the header are dropped unparsed, so a title may hold anything.
+  const records = () => csvRecords(skip(file.chunks(), startOfLine(opening, line)), delimiters, line, placeOf);
   const [header = reading.header, ...below] = await sampleOf(records());
   const strayCellAdvice =
     `Put quotes around a cell that holds a ${nameOfDelimiter(reading.delimiter)}, name every column, ` +
@@ -70,22 +67,26 @@ function spacedOrNot({ delimiter, header, below }: Reading): string[] {
   return spaced && widthOf(header) > 1 ? [`${delimiter} `, delimiter] : [delimiter];
 }
 
+/** Small pieces, so that the parser can stop once the sample is full. */
 function* slicesOf(text: string): Generator<string> {
-  for (const [slice] of text.matchAll(new RegExp(`[^]{1,${SAMPLE_SLICE}}\\n?`, 'gu'))) yield slice;
+  for (const [slice] of text.matchAll(SAMPLE_SLICE)) yield slice;
 }
 
-/** Lines above the header are dropped unparsed, so a title may hold anything. */
-async function* fromLine(chunks: AsyncIterable<string> | Iterable<string>, firstLine: number): AsyncGenerator<string> {
-  let line = 1;
+function startOfLine(text: string, line: number): number {
+  const breaks = text.matchAll(LINE_BREAK);
+  let start = 0;
+  for (let at = 1; at < line; at++) {
+    const { value } = breaks.next();
+    if (!value) return text.length;
+    start = value.index + value[0].length;
+  }
+  return start;
+}
+
+async function* skip(chunks: AsyncIterable<string>, length: number): AsyncGenerator<string> {
+  let left = length;
   for await (const chunk of chunks) {
-    if (line === firstLine) {
-      yield chunk;
-      continue;
-    }
-    for (const lineBreak of chunk.matchAll(LINE_BREAK)) {
-      if (++line < firstLine) continue;
-      yield chunk.slice(lineBreak.index + lineBreak[0].length);
-      break;
-    }
+    yield chunk.slice(left);
+    left = Math.max(0, left - chunk.length);
   }
 }

@@ -56,6 +56,7 @@ export function readTable(table: Table, { wanted = [], warn }: InputOptions): Ro
 
   let readThrough = false;
   return {
+    placeOf,
     columns,
     async *rows() {
       let last: TableRecord | undefined;

@@ -45,7 +45,7 @@ export async function* streamPart(source: Source, path: string, listener: XmlLis
     if (error instanceof UsageError) throw error;
     throw fault(
       source.name,
-      `this is no readable .xlsx workbook (${messageOf(error)}). Save it again as .xlsx or CSV.`,
+      `this is no readable .xlsx workbook (${messageOf(error)}). Save it again as .xlsx with no password, or as CSV.`,
     );
   }
 }
