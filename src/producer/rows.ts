@@ -1,8 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, UsageError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { suggest } from '../core/suggest.js';
 import { assertRowWithinLimits } from './input/limits.js';
+import { paged } from './input/paged.js';
 import type { Input } from './input/types.js';
 
 export interface Row {
@@ -20,8 +20,6 @@ export interface Rows {
   pages(): AsyncIterable<Row[]>;
   place(line: number): string;
 }
-
-const PAGE_ROWS = 500;
 
 export function rowsOfFile(file: Input, keyColumn?: string): Rows {
   const place = file.placeOf;
@@ -89,39 +87,4 @@ export async function collected(rows: Rows): Promise<Rows> {
       yield* pages;
     },
   };
-}
-
-/** A page ends when it is full or the source has no more at hand, so a slow stream's rows are not held back. */
-async function* paged<T>(values: Iterable<T> | AsyncIterable<T>, signal?: AbortSignal): AsyncGenerator<T[]> {
-  const source = (async function* () {
-    yield* values;
-  })();
-  try {
-    for (let next = source.next(); ; ) {
-      const first = await unlessAborted(next, signal);
-      if (first.done) return;
-      const page = [first.value];
-      const lull = nextTurn(null);
-      for (next = source.next(); page.length < PAGE_ROWS; next = source.next()) {
-        // A failure is thrown by the next turn of the outer loop, after the rows before it have gone in.
-        const item = await Promise.race([next.catch(() => null), lull]);
-        if (!item || item.done) break;
-        page.push(item.value);
-      }
-      next.catch(() => {});
-      yield page;
-    }
-  } finally {
-    source.return().catch(() => {});
-  }
-}
-
-/** A source may stay silent for ever, and an abort must not wait for it. */
-function unlessAborted<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal?.reason);
-    if (signal?.aborted) abort();
-    else signal?.addEventListener('abort', abort);
-    promise.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
-  });
 }

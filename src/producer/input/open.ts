@@ -1,12 +1,12 @@
 import { assertOptionsApply, declaredFormat, formatOfText } from './format.js';
 import { readJson } from './json/read.js';
+import { PAGE_ROWS } from './paged.js';
 import { fault } from './place.js';
 import { openSource, type Source } from './source.js';
 import { readDelimited } from './table/delimited.js';
 import { openText } from './text.js';
 import type { Input, InputOptions, InputRow, RowReader } from './types.js';
 
-const PAGE_ROWS = 500;
 const PAGE_SIZE = 1024 * 1024;
 
 /** Opens a file of rows, or standard input for `-`. Every fault, here or in `pages`, is a UsageError. */

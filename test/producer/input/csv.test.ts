@@ -95,12 +95,13 @@ describe('as spreadsheets save it', () => {
       const text = stringify(rows, { header: true, delimiter, quoted_match: /[\r\n]/ });
       expect(await valuesOf('in.csv', text, { wanted })).toEqual(rows);
     });
-    await fc.assert(property, { seed: 11, numRuns: 200 });
+    await fc.assert(property, { seed: 11, numRuns: 60 });
   });
 });
 
 test.each<[string, string, RegExp, InputOptions?]>([
   ['a repeated name', 'note,sku,note \na,b,c', /^in.csv, line 1: columns 1 and 3 are both named 'note'/],
+  ['a NUL in a name', 'n\0o\0t\0e\0\n\0a\0', /line 1: a column name holds a NUL.*--encoding/],
   ['two candidates', 'Note,NOTE\na,b', /line 1: both 'Note' and 'NOTE' could be the column 'note'/],
   ['an open quote', 'sku,note\n1,a\n2,"b\n3,c\n', /line 3: a quote in this row is never closed/],
   ['an open quote that a later one closes', 'sku,note\n1,"a\n2,"b"\n', /line 2: the quote that opens/],

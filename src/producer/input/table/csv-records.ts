@@ -12,11 +12,6 @@ interface Parsed {
   raw: string;
 }
 
-interface ParserInternals {
-  state: { record: unknown[]; expectedRecordLength: number };
-  __onRecord?(push: unknown): unknown;
-}
-
 /** Splits text that starts on `firstLine`. The records before a fault are given before it is thrown. */
 export async function* csvRecords(
   chunks: AsyncIterable<string> | Iterable<string>,
@@ -37,7 +32,7 @@ export async function* csvRecords(
     records.push({ line, cells });
     line += raw.match(LINE_BREAK)?.length ?? 0;
   };
-  const parser = new Parser({
+  const parser: Parser = new Parser({
     delimiter: delimiters.length > 0 ? delimiters : NO_DELIMITER,
     record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
@@ -46,9 +41,14 @@ export async function* csvRecords(
     max_record_size: MAX_ROW_BYTES,
     // Empty cells do not count towards a record's size; past this many, their delimiters do.
     ignore_last_delimiters: MAX_COLUMNS + 1,
-    on_record: (parsed) => void collect(parsed as unknown as Parsed),
+    on_record(parsed) {
+      collect(parsed as unknown as Parsed);
+      // Even with relax_column_count, the parser builds an error for each row of another length than its first,
+      // which makes a ragged file five times slower. So each row is made its first.
+      Object.assign(parser.info, { records: 0 });
+      return null;
+    },
   });
-  expectAnyLength(parser);
   // Each error also reaches the callback of the write that met it.
   parser.on('error', () => {});
 
@@ -78,20 +78,6 @@ function findMisquoted(cells: string[], raw: string, delimiters: string[]): stri
     at += delimiters.find((delimiter) => raw.startsWith(delimiter, at))?.length ?? 0;
   }
   return undefined;
-}
-
-/**
- * Even with relax_column_count, csv-parse builds and discards an error for each short or empty row, which makes such
- * a file about five times slower. No option turns that off; this makes every length the expected one.
- */
-function expectAnyLength(parser: Parser): void {
-  const { api } = parser as { api?: ParserInternals };
-  const onRecord = api?.__onRecord?.bind(api);
-  if (!api || !onRecord) return;
-  api.__onRecord = (push) => {
-    api.state.expectedRecordLength = api.state.record.length;
-    return onRecord(push);
-  };
 }
 
 function explain(error: unknown, place: string): unknown {

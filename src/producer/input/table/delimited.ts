@@ -21,23 +21,7 @@ export async function readDelimited(file: TextFile, format: 'csv' | 'tsv', optio
   const announced = SEP_LINE.exec(opening)?.[1];
   const given = options.delimiter === undefined ? announced : parseDelimiter(options.delimiter);
   const firstLine = options.headerRow ?? (announced ? 2 : 1);
-
-  const readings: Reading[] = [];
-  let firstFault: UsageError | undefined;
-  // A wrong delimiter or a row that the opening cuts in two can cause a fault, which only ends the sample.
-  async function* untilFault(delimiter: string): AsyncGenerator<TableRecord[]> {
-    try {
-      yield* csvRecords(slicesOf(opening.slice(startOfLine(opening, firstLine))), [delimiter], firstLine, placeOf);
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      firstFault ??= error;
-    }
-  }
-  for (const delimiter of given ? [given] : USUAL_DELIMITERS) {
-    const guess = guessHeader(await sampleOf(untilFault(delimiter)), options);
-    if (guess) readings.push({ ...guess, delimiter });
-  }
-  if (readings.length === 0 && firstFault) throw firstFault;
+  const readings = await readingsOf(file, given ? [given] : USUAL_DELIMITERS, firstLine, options);
 
   const reading = trusted(bestReading(readings, format, file.name), options, placeOf);
   const { line } = reading.header;
@@ -50,6 +34,33 @@ export async function readDelimited(file: TextFile, format: 'csv' | 'tsv', optio
     `Put quotes around a cell that holds a ${nameOfDelimiter(reading.delimiter)}, name every column, ` +
     'or set --delimiter or --header-row.';
   return readTable({ header, below, records, placeOf, strayCellAdvice }, options);
+}
+
+/** How the opening reads with each delimiter that finds a header. */
+async function readingsOf(
+  { name, opening }: TextFile,
+  delimiters: string[],
+  firstLine: number,
+  options: InputOptions,
+): Promise<Reading[]> {
+  const text = opening.slice(startOfLine(opening, firstLine));
+  let firstFault: UsageError | undefined;
+  // A wrong delimiter or a row that the opening cuts in two can cause a fault, which only ends the sample.
+  async function* untilFault(delimiter: string): AsyncGenerator<TableRecord[]> {
+    try {
+      yield* csvRecords(slicesOf(text), [delimiter], firstLine, linesOf(name));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      firstFault ??= error;
+    }
+  }
+  const readings: Reading[] = [];
+  for (const delimiter of delimiters) {
+    const guess = guessHeader(await sampleOf(untilFault(delimiter)), options);
+    if (guess) readings.push({ ...guess, delimiter });
+  }
+  if (readings.length === 0 && firstFault) throw firstFault;
+  return readings;
 }
 
 function assertTableText(text: string, place: string, options: InputOptions): void {

@@ -18,6 +18,9 @@ export function nameColumns(
   place: string,
 ): (string | undefined)[] {
   const names = header.cells.slice(0, widthOf(header)).map(unpadded);
+  if (names.some((name) => name.includes('\0'))) {
+    throw fault(place, 'a column name holds a NUL. Delete it or, if the file is UTF-16, add --encoding utf-16.');
+  }
   assertDistinct(names, place);
   for (const name of wanted) {
     if (name === '' || names.includes(name)) continue;

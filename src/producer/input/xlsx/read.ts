@@ -6,14 +6,14 @@ import { foldName } from '../table/names.js';
 import { sampleOf } from '../table/record.js';
 import { readTable } from '../table/table.js';
 import type { InputOptions, RowReader } from '../types.js';
-import { rowsOf, sheetRecords } from './sheet-records.js';
+import { placesIn, sheetRecords } from './sheet-records.js';
 import { openWorkbook, type Sheet, type Workbook } from './workbook.js';
 
 export async function readWorkbook(source: Source, options: InputOptions): Promise<RowReader> {
   const workbook = await openWorkbook(source);
   const sheet =
     options.sheet === undefined ? await evidentSheet(workbook, options) : sheetNamed(workbook, options.sheet);
-  const placeOf = rowsOf(workbook, sheet);
+  const placeOf = placesIn(workbook, sheet);
   const records = () => sheetRecords(workbook, sheet);
   const sample = await sampleOf(records(), options.headerRow);
   const { header, below } = trusted(guessHeader(sample, options), options, placeOf);

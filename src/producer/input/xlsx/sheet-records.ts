@@ -6,13 +6,13 @@ import { plainNumber } from './numbers.js';
 import { RichText } from './rich-text.js';
 import type { Sheet, Workbook } from './workbook.js';
 
-export const rowsOf =
+export const placesIn =
   (workbook: Workbook, sheet: Sheet): PlaceOf =>
   (row) =>
     `${workbook.source.name}, sheet '${sheet.name}', row ${row}`;
 
 export async function* sheetRecords(workbook: Workbook, sheet: Sheet): AsyncGenerator<TableRecord[]> {
-  const listener = new SheetListener(workbook, rowsOf(workbook, sheet));
+  const listener = new SheetListener(workbook, placesIn(workbook, sheet));
   for await (const _ of streamPart(workbook.source, sheet.path, listener)) yield listener.records.splice(0);
 }
 
