@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { collect, echo, openScene, promptOf, rows, until } from '../support/scene.js';
+import { echo, openScene, promptOf, rows, until } from '../support/scene.js';
 import { HOSTILE, hasChromium, openPage, press, shows } from './browser.js';
 
 describe.skipIf(!hasChromium)('the page', () => {
@@ -77,10 +77,12 @@ describe.skipIf(!hasChromium)('the page', () => {
     scene.configure({
       providers: { main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchPollSeconds: 0.05 } },
     });
-    const mill = await scene.open();
-    await collect(mill.map('echo', rows(2), { batch: 'first', batchApi: true }));
-    await collect(mill.map('echo', rows(2), { batch: 'second' }));
-    const { page, main, origin } = await openPage(scene, { flags: '--no-worker' });
+    scene.write('in.jsonl', rows(2));
+    const [{ page, main, origin, submit }] = await Promise.all([
+      openPage(scene),
+      scene.cli('run in.jsonl --out out.jsonl --batch first --batch-api'),
+    ]);
+    await submit('second', 'echo', rows(2));
     await page.goto(`${origin}/#/batches/first`);
     await shows(main, 'saved $0.000120 against live prices');
     await page.goto(`${origin}/#/batches/second`);
@@ -99,6 +101,7 @@ describe.skipIf(!hasChromium)('the page', () => {
     await shows(main, 'No batches yet');
     await page.reload();
     await shows(page.getByRole('banner'), 'Simulated');
+    await shows(main, 'submit tickets.csv --simulate');
     expect(await page.evaluate('[Object.values(sessionStorage), localStorage.length]')).toEqual([[token], 0]);
     expect(requests.filter((url) => url.includes(token))).toEqual([]);
   });

@@ -43,7 +43,8 @@ export function Overview({ desk }: { desk: Desk }) {
         <Panel title="Batches">
           {batches.length === 0 && (
             <Empty title="No batches yet">
-              Queue a file with <code>millrace submit tickets.csv</code>, and it shows here.
+              Queue a file with <code>millrace submit tickets.csv{desk.fleet.simulated && ' --simulate'}</code>, and it
+              shows here.
             </Empty>
           )}
           <Long items={batches} each={(batch) => <BatchCard key={batch.batch} batch={batch} />} />
