@@ -35,7 +35,7 @@ export function completing(flags: StoreFlags): (error: unknown) => never {
 
 /** What to do after `run` or `results`. Erased rows count as cancelled too, and no retry brings those back. */
 export function nextStep(
-  { batch, state, tasks, simulated }: Summary,
+  { batch, state, tasks, errors, simulated }: Summary,
   flags: StoreFlags,
   wasCancelled: boolean,
 ): string {
@@ -43,6 +43,8 @@ export function nextStep(
   if (state !== 'finished') return 'Nothing is lost. Run the same command again to go on.';
   if (wasCancelled && tasks.cancelled > 0)
     return `To take the batch up again: ${commandLine(flags, 'retry', batch, '--cancelled')}`;
+  if (tasks.failed > 0 && errors.every(({ code }) => code === 'empty_prompt'))
+    return 'The failed rows are empty, so a retry would not mend them. Fill them in, or leave them out.';
   if (tasks.failed > 0)
     return `To try the failed rows again: ${commandLine(flags, 'retry', batch)}, then this command once more.`;
   if (simulated) return 'For real answers, set your key and run the same command without --simulate.';

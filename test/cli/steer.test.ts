@@ -51,12 +51,15 @@ test('cancel keeps the reply on the wire, and the run ends with status 1', async
   expect(scene.results().map(({ status }) => status)).toEqual(['succeeded', 'cancelled', 'cancelled']);
 });
 
-test('a retry is suggested for cancelled rows, and not for erased ones', async () => {
+test('a retry is suggested for cancelled rows, and not for erased or empty ones', async () => {
   const scene = await openScene();
   const mill = await scene.open();
   for (const batch of ['erased', 'cancelled']) await mill.submit('echo', rows(1), { batch });
+  await mill.submit('echo', [{ text: '' }], { batch: 'empty' });
+  await mill.work({ batch: 'empty' });
   await mill.erase('erased.1');
   await mill.cancel('cancelled');
   expect((await scene.cli('results cancelled --out out.jsonl')).stderr).toContain('retry cancelled --cancelled');
   expect((await scene.cli('results erased --out out.jsonl')).stderr).not.toContain('retry');
+  expect((await scene.cli('results empty --out out.jsonl')).stderr).toContain('Fill them in');
 });
