@@ -1,8 +1,8 @@
-export { defineJob, defineTool, type JobDefinition, type ToolDefinition } from './app/define.js';
-export type { Trace } from './app/inspect.js';
-export { Millrace, type OpenOptions } from './app/millrace.js';
-export type { Approval } from './app/questions.js';
-export type { Summary } from './app/summary.js';
+export { defineJob, defineTool, type JobDefinition, type ToolDefinition } from './app/library/define.js';
+export { Millrace, type OpenOptions } from './app/library/millrace.js';
+export type { Trace } from './app/look/inspect.js';
+export type { Summary } from './app/look/summary.js';
+export type { Approval } from './app/steer/questions.js';
 export type { Config } from './config/load.js';
 export { TaskError, UsageError } from './core/errors.js';
 export type { WorkerEvent } from './core/events.js';

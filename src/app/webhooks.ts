@@ -4,7 +4,7 @@ import { parseTaskId, readBatch, taskId } from '../core/batch.js';
 import { type Delivery, type DeliveryState, sideBatch, splitSide } from '../core/errand.js';
 import { taskPages } from '../producer/pages.js';
 import type { Engine } from './engine.js';
-import { batchIds } from './summary.js';
+import { batchIds } from './look/summary.js';
 
 /** A webhook that has not been delivered. */
 export interface Undelivered extends DeliveryState {

@@ -4,10 +4,10 @@ import { UsageError } from '../core/errors.js';
 import { formatUsd } from '../core/money.js';
 import { unpriced } from '../worker/survey.js';
 import { Worker } from '../worker/worker.js';
-import { tidy } from './clean.js';
-import { reopenGates } from './control.js';
 import type { Engine } from './engine.js';
-import { glance, type Summary } from './summary.js';
+import { glance, type Summary } from './look/summary.js';
+import { tidy } from './steer/clean.js';
+import { reopenGates } from './steer/control.js';
 import { seeDeliveriesOut } from './webhooks.js';
 
 export interface WorkOptions {

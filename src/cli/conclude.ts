@@ -1,5 +1,5 @@
-import { type Selection, writeOut } from '../app/results.js';
-import { summarize } from '../app/summary.js';
+import { type Selection, writeOut } from '../app/look/results.js';
+import { summarize } from '../app/look/summary.js';
 import { readBatch } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import { exitCodeFor } from './exit.js';

@@ -1,5 +1,5 @@
 // Commands to suggest, ready to paste.
-import type { Summary } from '../app/summary.js';
+import type { Summary } from '../app/look/summary.js';
 import { UsageError } from '../core/errors.js';
 import type { StoreFlags } from './flags.js';
 

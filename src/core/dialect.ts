@@ -30,12 +30,12 @@ export const ERROR_MEANINGS = [
 ] as const;
 
 /** Every test that is given must hold. */
-export interface ErrorRule {
+type ErrorRule = {
   status?: number;
   /** Found in the error's code, type or message, in any case. */
   contains?: string;
   means: (typeof ERROR_MEANINGS)[number];
-}
+};
 
 /** Dotted paths within a reply's `usage`. Null where the provider reports no such thing. */
 export interface UsageFields {

@@ -1,6 +1,6 @@
 import type { JsonSchema, ToolDeclaration } from './job.js';
 import type { JsonObject } from './json.js';
-import type { ToolPolicy } from './settings.js';
+import type { Settings, ToolPolicy } from './settings.js';
 
 export interface ToolContext {
   /** The row that the task is working on. */
@@ -25,3 +25,15 @@ export interface Tool extends ToolDeclaration, ToolPolicy {
   /** Calls a minute, over the whole fleet. */
   rpm?: number;
 }
+
+const MOST_NAME_CHARS = 64;
+
+/** What a model calls a tool of an MCP server, within what providers allow in a name. */
+export const mcpToolName = (entry: string, tool: string): string =>
+  `${entry}_${tool}`.replace(/[^\w-]/g, '_').slice(0, MOST_NAME_CHARS);
+
+/** The config's tools as models call them, with no server asked. */
+export const toolNamesIn = ({ tools }: Settings): string[] =>
+  Object.values(tools).flatMap((tool) =>
+    tool.type === 'mcp' ? Object.keys(tool.tools).map((name) => mcpToolName(tool.name, name)) : tool.name,
+  );

@@ -25,11 +25,3 @@ export function routesOf(settings: Settings, job: JobSettings): { model: string;
     ...Object.values(settings.models).flatMap(({ id }) => [...pipelines].map((pipeline) => ({ model: id, pipeline }))),
   ];
 }
-
-/** As models call them. */
-export const toolNames = ({ tools }: Settings): string[] =>
-  Object.values(tools).flatMap((tool) =>
-    tool.type === 'mcp'
-      ? Object.keys(tool.tools).map((name) => `${tool.name}_${name}`.replace(/[^\w-]/g, '_').slice(0, 64))
-      : [tool.name],
-  );

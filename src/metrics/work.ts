@@ -3,8 +3,9 @@ import { FINISHED_STATES } from '../core/backend.js';
 import type { Emit } from '../core/events.js';
 import { toUsd } from '../core/money.js';
 import type { Settings } from '../core/settings.js';
+import { toolNamesIn } from '../core/tool.js';
 import { type Instruments, instruments } from './instruments.js';
-import { FAILURE_CODES, NO_ROUTE, routesOf, toolNames } from './labels.js';
+import { FAILURE_CODES, NO_ROUTE, routesOf } from './labels.js';
 
 /** Counts what this process does. */
 export function workMetrics(registry: Registry, settings: Settings): Emit {
@@ -52,7 +53,7 @@ function startAtZero(meters: Instruments, settings: Settings): void {
     for (const outcome of ['ok', ...Object.values(OUTCOMES)]) meters.requests.inc({ model, outcome }, 0);
     meters.requestSeconds.zero({ model });
   }
-  for (const tool of toolNames(settings)) {
+  for (const tool of toolNamesIn(settings)) {
     for (const outcome of ['ok', 'error']) meters.toolCalls.inc({ tool, outcome }, 0);
     meters.toolSeconds.zero({ tool });
   }

@@ -1,7 +1,7 @@
 import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import type { Desk } from '../app/live/desk.js';
-import { startMetrics } from '../app/metrics.js';
+import { startMetrics } from '../app/look/metrics.js';
 import { Refusal } from '../app/refusal.js';
 import type { Access } from './access.js';
 import { checked, parseJson, readBody } from './body.js';

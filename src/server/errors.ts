@@ -1,5 +1,5 @@
-import { RulingError } from '../app/questions.js';
 import { Refusal, type RefusalCode } from '../app/refusal.js';
+import { RulingError } from '../app/steer/questions.js';
 import { NoSuchBatch } from '../core/batch.js';
 import { UsageError } from '../core/errors.js';
 import type { Emit } from '../core/events.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { Engine } from '../app/engine.js';
-import { startMetrics } from '../app/metrics.js';
+import { startMetrics } from '../app/look/metrics.js';
 import { messageOf, UsageError } from '../core/errors.js';
 
 /** Serves /metrics, and returns the function that stops it. */

@@ -1,6 +1,6 @@
 // The shapes that several routes share. Answers may gain fields in later releases.
 import { z } from 'zod';
-import { STATUSES } from '../app/results.js';
+import { STATUSES } from '../app/look/results.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { LIMITS } from './limits.js';
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Engine } from '../../src/app/engine.js';
-import { fleetState } from '../../src/app/metrics.js';
+import { fleetState } from '../../src/app/look/metrics.js';
 import { loadSettings } from '../../src/config/load.js';
 import { laneOf, modelNamed, updateBatch } from '../../src/core/batch.js';
 import { backends } from '../support/redis.js';

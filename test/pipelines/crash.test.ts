@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Engine } from '../../src/app/engine.js';
-import { openBatch } from '../../src/app/submit.js';
+import { openBatch } from '../../src/app/submit/submit.js';
 import { type CodeJobConfig, loadSettings } from '../../src/config/load.js';
 import type { Backend, StoredTask } from '../../src/core/backend.js';
 import { type Entry, parseJournal } from '../../src/core/journal.js';

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { clean } from '../../src/app/clean.js';
 import { Engine } from '../../src/app/engine.js';
 import { Desk } from '../../src/app/live/desk.js';
-import { fleetState } from '../../src/app/metrics.js';
+import { fleetState } from '../../src/app/look/metrics.js';
+import { clean } from '../../src/app/steer/clean.js';
 import { loadSettings } from '../../src/config/load.js';
 import { parseTaskId, updateBatch } from '../../src/core/batch.js';
 import { sideBatch } from '../../src/core/errand.js';

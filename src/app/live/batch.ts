@@ -5,9 +5,9 @@ import { type Batch, batchCell, readJson, SHELF, storeDefinition, updateBatch } 
 import type { Job } from '../../core/job.js';
 import { dayOf } from '../../core/ledger.js';
 import { DAY_MS } from '../../core/time.js';
-import { newBatch } from '../batch-record.js';
 import type { Engine } from '../engine.js';
-import { addressesOf, fingerprintOf, unnamedBatchId } from '../identity.js';
+import { newBatch } from '../submit/batch-record.js';
+import { addressesOf, fingerprintOf, unnamedBatchId } from '../submit/identity.js';
 
 const LIVE_PRIORITY = 100;
 const MOST_COLUMNS = 200;

@@ -4,9 +4,9 @@ import { type TaskPayload, taskId } from '../../core/batch.js';
 import { messageOf } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import type { Admit } from '../../producer/check.js';
-import { admitter } from '../admit.js';
 import type { Engine } from '../engine.js';
 import { Refusal } from '../refusal.js';
+import { admitter } from '../submit/admit.js';
 import type { Backlog } from './backlog.js';
 import { LiveBatches } from './batch.js';
 import { bind, keyCell } from './keys.js';
@@ -121,5 +121,5 @@ export class Intake {
 /** `at` is what the gauge of the oldest live task goes by. */
 function newTask({ row, arrival: { ticket, at, lane } }: Placed): NewTask {
   const { key, input, owner } = ticket;
-  return { row, lane, payload: JSON.stringify({ key, input, owner, at } satisfies TaskPayload & { at: number }) };
+  return { row, lane, payload: JSON.stringify({ key, input, owner, at } satisfies TaskPayload) };
 }

@@ -5,10 +5,10 @@ import { Bell } from '../../core/bell.js';
 import type { Result } from '../../core/result.js';
 import { resultOf } from '../../core/result-line.js';
 import type { Engine } from '../engine.js';
-import { findTask } from '../inspect.js';
+import { findTask } from '../look/inspect.js';
+import { markRead, resultPages } from '../look/results.js';
+import { glance } from '../look/summary.js';
 import { Refusal } from '../refusal.js';
-import { markRead, resultPages } from '../results.js';
-import { glance } from '../summary.js';
 
 /** Another process's finish is seen by polling, after a tenth of the time waited so far and within these bounds. */
 const POLL_MS = { least: 40, most: 500 };

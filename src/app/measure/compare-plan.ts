@@ -10,7 +10,7 @@ import { type CostRange, estimateCost, sumCosts } from '../../lab/estimate/cost.
 import { answerTokens, BYTES_PER_TOKEN } from '../../lab/estimate/tokens.js';
 import { unpriced } from '../../worker/survey.js';
 import type { Engine } from '../engine.js';
-import { type FileOptions, withRows } from '../files.js';
+import { type FileOptions, withRows } from '../submit/files.js';
 import { subjectMaker } from './subjects.js';
 import {
   chooseVariants,

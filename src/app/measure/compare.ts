@@ -8,7 +8,7 @@ import { answerText, type Mark, markOf } from '../../lab/compare/marks.js';
 import { bestValue, type Entrant, scoresOf } from '../../lab/compare/scores.js';
 import { traceOf } from '../../lab/trace.js';
 import type { Engine } from '../engine.js';
-import type { Summary } from '../summary.js';
+import type { Summary } from '../look/summary.js';
 import type { Plan } from './compare-plan.js';
 import { runTrials, type TrialOptions } from './trials.js';
 

@@ -7,8 +7,8 @@ import { type Trace, traceOf } from '../../lab/trace.js';
 import { taskPages } from '../../producer/pages.js';
 import type { Rows } from '../../producer/rows.js';
 import type { Engine } from '../engine.js';
-import { openBatch, type Submission } from '../submit.js';
-import { glance, type Summary } from '../summary.js';
+import { glance, type Summary } from '../look/summary.js';
+import { openBatch, type Submission } from '../submit/submit.js';
 import { work } from '../work.js';
 import { type TrialOptions, TrialStopped } from './trials.js';
 

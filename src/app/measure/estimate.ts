@@ -10,9 +10,9 @@ import { type Forecast, Forecaster, type Routes } from '../../lab/estimate/forec
 import { type Projection, project } from '../../lab/estimate/projection.js';
 import type { Rows } from '../../producer/rows.js';
 import { columnsUsed, untestableColumn } from '../../router/index.js';
-import { wantsBatchApi } from '../batch-api.js';
 import type { Engine } from '../engine.js';
-import { type FileOptions, withRows } from '../files.js';
+import { wantsBatchApi } from '../submit/batch-api.js';
+import { type FileOptions, withRows } from '../submit/files.js';
 import { DEFAULT_CONCURRENCY } from '../work.js';
 import { runFirstRows, type SampleOptions } from './estimate-sample.js';
 import { subjectMaker } from './subjects.js';

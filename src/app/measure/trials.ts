@@ -11,10 +11,10 @@ import { resultOf } from '../../core/result-line.js';
 import { taskPages } from '../../producer/pages.js';
 import type { Row, Rows } from '../../producer/rows.js';
 import type { Engine } from '../engine.js';
-import { fingerprintOf, unnamedBatchId } from '../identity.js';
-import { markRead } from '../results.js';
-import { openBatch } from '../submit.js';
-import { glance, type Summary } from '../summary.js';
+import { markRead } from '../look/results.js';
+import { glance, type Summary } from '../look/summary.js';
+import { fingerprintOf, unnamedBatchId } from '../submit/identity.js';
+import { openBatch } from '../submit/submit.js';
 import { work } from '../work.js';
 
 export interface Trial {

@@ -14,7 +14,7 @@ import type { Grading } from '../../lab/tune/examples.js';
 import type { Row, Rows } from '../../producer/rows.js';
 import { leavesModelOpen } from '../../router/index.js';
 import type { Engine } from '../engine.js';
-import { resultPages } from '../results.js';
+import { resultPages } from '../look/results.js';
 
 const MOST_TAUGHT = 50_000;
 /** The wrong column may hold another long text in every row. */

@@ -9,7 +9,7 @@ import type { Example } from '../../lab/learn/fit.js';
 import { type Answer, type Grading, sampledExample } from '../../lab/tune/examples.js';
 import type { Row } from '../../producer/rows.js';
 import type { Engine } from '../engine.js';
-import type { Summary } from '../summary.js';
+import type { Summary } from '../look/summary.js';
 import { runTrials, type Trial, type TrialOptions } from './trials.js';
 import type { Candidates } from './tune-rows.js';
 

@@ -7,8 +7,8 @@ import type { JobSettings, Settings } from '../../core/settings.js';
 import { isModelStage } from '../../core/stages.js';
 import { suggest } from '../../core/suggest.js';
 import type { Engine } from '../engine.js';
-import { fingerprintOf } from '../identity.js';
 import { chooseJob } from '../settings.js';
+import { fingerprintOf } from '../submit/identity.js';
 
 export interface Variant {
   label: string;

@@ -1,8 +1,8 @@
-import { checkOutput } from '../../app/files.js';
 import { runComparison } from '../../app/measure/compare.js';
 import { writeComparison, writeDifferences } from '../../app/measure/compare-files.js';
 import { type PlanOptions, planComparison } from '../../app/measure/compare-plan.js';
 import { checkReport } from '../../app/measure/report-file.js';
+import { checkOutput } from '../../app/submit/files.js';
 import { refuseTwoOnStdout } from '../conclude.js';
 import type { JobFlags, StoreFlags } from '../flags.js';
 import { withSession } from '../session.js';

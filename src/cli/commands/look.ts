@@ -1,7 +1,7 @@
 // The commands that only read the store. They load no config, so they start quickly and work while it is being edited.
-import { inspect as readTrace } from '../../app/inspect.js';
+import { inspect as readTrace } from '../../app/look/inspect.js';
+import { summarize, summarizeAll } from '../../app/look/summary.js';
 import { type StoreView, withStoreView } from '../../app/store.js';
-import { summarize, summarizeAll } from '../../app/summary.js';
 import { taskId } from '../../core/batch.js';
 import type { Emit } from '../../core/events.js';
 import { answerer } from '../answer.js';

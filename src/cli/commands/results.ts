@@ -1,5 +1,5 @@
-import { checkOutput } from '../../app/files.js';
-import type { Selection } from '../../app/results.js';
+import type { Selection } from '../../app/look/results.js';
+import { checkOutput } from '../../app/submit/files.js';
 import { waitFor } from '../../app/work.js';
 import { readBatch } from '../../core/batch.js';
 import { conclude, refuseTwoOnStdout } from '../conclude.js';

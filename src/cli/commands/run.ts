@@ -1,7 +1,7 @@
-import { tidy } from '../../app/clean.js';
-import { checkOutput, submitFile } from '../../app/files.js';
+import { summarize } from '../../app/look/summary.js';
 import { chooseJob } from '../../app/settings.js';
-import { summarize } from '../../app/summary.js';
+import { tidy } from '../../app/steer/clean.js';
+import { checkOutput, submitFile } from '../../app/submit/files.js';
 import { work } from '../../app/work.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';

@@ -1,7 +1,7 @@
-import { clean as cleanStore } from '../../app/clean.js';
-import { cancel as cancelTasks, setPaused, setToolPaused, type Target } from '../../app/control.js';
-import { erase as eraseTasks } from '../../app/erase.js';
-import { type RetryOptions, retry as retryTasks } from '../../app/retry.js';
+import { clean as cleanStore } from '../../app/steer/clean.js';
+import { cancel as cancelTasks, setPaused, setToolPaused, type Target } from '../../app/steer/control.js';
+import { erase as eraseTasks } from '../../app/steer/erase.js';
+import { type RetryOptions, retry as retryTasks } from '../../app/steer/retry.js';
 import { UsageError } from '../../core/errors.js';
 import type { StoreFlags } from '../flags.js';
 import { commandLine } from '../hints.js';

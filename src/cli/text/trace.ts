@@ -1,4 +1,4 @@
-import type { Trace, TraceStep } from '../../app/inspect.js';
+import type { Trace, TraceStep } from '../../app/look/inspect.js';
 import type { Message } from '../../core/run.js';
 import { cut } from '../../core/text.js';
 import { money, number, printable } from './format.js';

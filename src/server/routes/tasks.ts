@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { erase } from '../../app/erase.js';
-import { inspect } from '../../app/inspect.js';
 import { bodyDigest } from '../../app/live/keys.js';
 import { requireTask } from '../../app/live/reading.js';
+import { inspect } from '../../app/look/inspect.js';
+import { erase } from '../../app/steer/erase.js';
 import { checked } from '../body.js';
 import { endpoint } from '../endpoint.js';
 import { accepted, name, result, row, wait } from '../schemas.js';

@@ -4,7 +4,7 @@ import type { JsonSchema } from '../../core/job.js';
 import { compileSchema } from '../../core/schema.js';
 import type { McpToolSettings } from '../../core/settings.js';
 import { suggest } from '../../core/suggest.js';
-import type { Tool } from '../../core/tool.js';
+import { mcpToolName, type Tool } from '../../core/tool.js';
 import { propertiesOf } from '../bind.js';
 import { basicsOf, cannotLoad, type Surroundings } from '../kind.js';
 import { withPolicy } from '../policy.js';
@@ -14,7 +14,6 @@ import { Connection, type Session } from './connection.js';
 import { withKnownKeywords } from './parameters.js';
 
 const MOST_PAGES = 100;
-const MOST_NAME_CHARS = 64;
 
 export async function loadMcpTools(settings: McpToolSettings, surroundings: Surroundings): Promise<Tool[]> {
   const secrets = new Secrets(settings, surroundings.env);
@@ -32,7 +31,7 @@ export async function loadMcpTools(settings: McpToolSettings, surroundings: Surr
     const merged = { ...settings, idempotent: own.sideEffects === false, ...own };
     const tool: Tool = {
       ...basicsOf(merged),
-      name: `${settings.name}_${name}`.replace(/[^\w-]/g, '_').slice(0, MOST_NAME_CHARS),
+      name: mcpToolName(settings.name, name),
       source: settings.name,
       description: own.description ?? offer.description ?? name,
       parameters: parametersOf(offer, settings),

@@ -1,5 +1,5 @@
-import type { Approval } from '../../app/questions.js';
-import type { Summary } from '../../app/summary.js';
+import type { Summary } from '../../app/look/summary.js';
+import type { Approval } from '../../app/steer/questions.js';
 import type { Undelivered } from '../../app/webhooks.js';
 import type { FleetState } from '../../core/fleet.js';
 import { get } from './api.js';

@@ -1,4 +1,4 @@
-import type { Summary } from '../../app/summary.js';
+import type { Summary } from '../../app/look/summary.js';
 import { batchLink } from '../data/address.js';
 import { get, path } from '../data/api.js';
 import { sum } from '../data/desk.js';

@@ -1,4 +1,4 @@
-import type { TraceStep } from '../../app/inspect.js';
+import type { TraceStep } from '../../app/look/inspect.js';
 import type { Json } from '../../core/json.js';
 import type { Message } from '../../core/run.js';
 import { latency, moment, money, number, sentence } from '../format.js';

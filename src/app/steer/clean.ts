@@ -1,13 +1,13 @@
-import { type Backend, type CellRef, countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import { allBatches, type Batch, batchCell, readBatch, readShelf, SHELF, updateBatch } from '../core/batch.js';
-import { sideBatchesOf } from '../core/errand.js';
-import { messageOf, UsageError } from '../core/errors.js';
-import { dayAccount, dayOf } from '../core/ledger.js';
-import type { Question } from '../core/question.js';
-import { DAY_MS } from '../core/time.js';
-import { needCell } from '../worker/survey.js';
-import type { Engine } from './engine.js';
-import { isDayOver } from './live/batch.js';
+import { type Backend, type CellRef, countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import { allBatches, type Batch, batchCell, readBatch, readShelf, SHELF, updateBatch } from '../../core/batch.js';
+import { sideBatchesOf } from '../../core/errand.js';
+import { messageOf, UsageError } from '../../core/errors.js';
+import { dayAccount, dayOf } from '../../core/ledger.js';
+import type { Question } from '../../core/question.js';
+import { DAY_MS } from '../../core/time.js';
+import { needCell } from '../../worker/survey.js';
+import type { Engine } from '../engine.js';
+import { isDayOver } from '../live/batch.js';
 
 export interface CleanOptions {
   /** Instead of `retentionDays`. */

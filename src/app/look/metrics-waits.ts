@@ -1,11 +1,11 @@
 // What waits in the store, for the fleet's gauges. None of it reads more than one task of a batch.
-import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import type { TaskPayload } from '../core/batch.js';
-import { sideBatch } from '../core/errand.js';
-import type { FleetState } from '../core/fleet.js';
-import type { Standing } from '../flow/standing.js';
-import type { Engine } from './engine.js';
-import { openQuestions } from './questions.js';
+import { countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import type { TaskPayload } from '../../core/batch.js';
+import { sideBatch } from '../../core/errand.js';
+import type { FleetState } from '../../core/fleet.js';
+import type { Standing } from '../../flow/standing.js';
+import type { Engine } from '../engine.js';
+import { openQuestions } from '../steer/questions.js';
 
 /** Leased tasks count, so that the age of one that keeps being retried does not drop to 0 during each attempt. */
 const NEEDS_NO_PERSON = ['ready', 'leased', 'delayed'] as const;

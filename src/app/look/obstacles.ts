@@ -1,13 +1,13 @@
-import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import { laneOf, SHELF } from '../core/batch.js';
-import type { Model } from '../core/job.js';
-import { formatUsd, toUsd } from '../core/money.js';
-import { gateAt, parseGate } from '../flow/gate.js';
-import { gateCellOf } from '../flow/quota.js';
-import { type GateReading, readGate } from '../flow/reading.js';
-import { bindingBudget, type Standing, startable } from '../flow/standing.js';
-import { openQuestions } from './questions.js';
-import type { StoreView } from './store.js';
+import { countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import { laneOf, SHELF } from '../../core/batch.js';
+import type { Model } from '../../core/job.js';
+import { formatUsd, toUsd } from '../../core/money.js';
+import { gateAt, parseGate } from '../../flow/gate.js';
+import { gateCellOf } from '../../flow/quota.js';
+import { type GateReading, readGate } from '../../flow/reading.js';
+import { bindingBudget, type Standing, startable } from '../../flow/standing.js';
+import { openQuestions } from '../steer/questions.js';
+import type { StoreView } from '../store.js';
 
 /** What holds a batch back. Later releases may add limits. */
 export interface Obstacle {

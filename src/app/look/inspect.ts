@@ -1,17 +1,17 @@
-import type { StoredTask } from '../core/backend.js';
-import { parseTaskId, readBatch, type TaskPayload } from '../core/batch.js';
-import { splitSide } from '../core/errand.js';
-import { UsageError } from '../core/errors.js';
-import { type Entry, type Intent, parseJournal } from '../core/journal.js';
-import type { Json, JsonObject } from '../core/json.js';
-import { toUsd, type Usage } from '../core/money.js';
-import { knownTexts } from '../core/prompt.js';
-import type { Decision, Question } from '../core/question.js';
-import type { Failure, Result } from '../core/result.js';
-import { resultOf } from '../core/result-line.js';
-import type { AssistantMessage, Message, ToolResult } from '../core/run.js';
-import { type Known, restore } from '../core/transcript.js';
-import type { StoreView } from './store.js';
+import type { StoredTask } from '../../core/backend.js';
+import { parseTaskId, readBatch, type TaskPayload } from '../../core/batch.js';
+import { splitSide } from '../../core/errand.js';
+import { UsageError } from '../../core/errors.js';
+import { type Entry, type Intent, parseJournal } from '../../core/journal.js';
+import type { Json, JsonObject } from '../../core/json.js';
+import { toUsd, type Usage } from '../../core/money.js';
+import { knownTexts } from '../../core/prompt.js';
+import type { Decision, Question } from '../../core/question.js';
+import type { Failure, Result } from '../../core/result.js';
+import { resultOf } from '../../core/result-line.js';
+import type { AssistantMessage, Message, ToolResult } from '../../core/run.js';
+import { type Known, restore } from '../../core/transcript.js';
+import type { StoreView } from '../store.js';
 
 interface Called {
   type: 'model';

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import type { Batch } from '../core/batch.js';
-import { sideBatch } from '../core/errand.js';
-import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
-import { parseSpan, parseTime } from '../core/time.js';
-import { Worker } from '../worker/worker.js';
-import type { Engine } from './engine.js';
+import { countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import type { Batch } from '../../core/batch.js';
+import { sideBatch } from '../../core/errand.js';
+import { UsageError } from '../../core/errors.js';
+import type { Job } from '../../core/job.js';
+import { parseSpan, parseTime } from '../../core/time.js';
+import { Worker } from '../../worker/worker.js';
+import type { Engine } from '../engine.js';
 
 export interface BatchApiOptions {
   /** Sends the calls through the provider's Batch API, at half price. By default, as the job says. */

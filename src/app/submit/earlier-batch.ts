@@ -1,14 +1,14 @@
 // What a submission must mind of the batch that it resumes, or of the one that it follows.
-import { countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import { type Batch, batchCell, readJson } from '../core/batch.js';
-import { deferredCalls } from '../core/deferred.js';
-import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
-import { formatUsd } from '../core/money.js';
-import { shapeOf } from '../core/tuning.js';
-import type { Engine } from './engine.js';
+import { countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import { type Batch, batchCell, readJson } from '../../core/batch.js';
+import { deferredCalls } from '../../core/deferred.js';
+import { UsageError } from '../../core/errors.js';
+import type { Job } from '../../core/job.js';
+import { formatUsd } from '../../core/money.js';
+import { shapeOf } from '../../core/tuning.js';
+import type { Engine } from '../engine.js';
+import { glance } from '../look/summary.js';
 import { addressesOf } from './identity.js';
-import { glance } from './summary.js';
 
 /** Checks that the batch can go on as asked, and gives the job that its remaining rows run under. */
 export async function jobToResume(engine: Engine, job: Job, batch: Batch, limit?: number): Promise<Job> {

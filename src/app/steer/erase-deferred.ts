@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Backend, type StoredTask, UNFINISHED_STATES } from '../core/backend.js';
-import { type DeferredCall, outcomeCell } from '../core/deferred.js';
-import { sideBatch } from '../core/errand.js';
-import { parseJournal } from '../core/journal.js';
-import { Ledger } from '../core/ledger.js';
-import { taskPages } from '../producer/pages.js';
+import { type Backend, type StoredTask, UNFINISHED_STATES } from '../../core/backend.js';
+import { type DeferredCall, outcomeCell } from '../../core/deferred.js';
+import { sideBatch } from '../../core/errand.js';
+import { parseJournal } from '../../core/journal.js';
+import { Ledger } from '../../core/ledger.js';
+import { taskPages } from '../../producer/pages.js';
 
 const WHILE_LEASED_MS = 100;
 

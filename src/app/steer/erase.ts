@@ -1,17 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Change, type FinishedState, isFinished, type StoredTask, type TaskRef } from '../core/backend.js';
-import { allBatches, REMNANTS_CELL, type TaskPayload, taskId } from '../core/batch.js';
-import { cacheCell } from '../core/cache.js';
-import { type Ending, tallyEnding } from '../core/ending.js';
-import { UsageError } from '../core/errors.js';
-import { parseJournal } from '../core/journal.js';
-import type { Tally } from '../core/ledger.js';
-import { withdrawals } from '../core/question.js';
-import { taskPages } from '../producer/pages.js';
+import { type Change, type FinishedState, isFinished, type StoredTask, type TaskRef } from '../../core/backend.js';
+import { allBatches, REMNANTS_CELL, type TaskPayload, taskId } from '../../core/batch.js';
+import { cacheCell } from '../../core/cache.js';
+import { type Ending, tallyEnding } from '../../core/ending.js';
+import { UsageError } from '../../core/errors.js';
+import { parseJournal } from '../../core/journal.js';
+import type { Tally } from '../../core/ledger.js';
+import { withdrawals } from '../../core/question.js';
+import { taskPages } from '../../producer/pages.js';
+import type { Engine } from '../engine.js';
+import { requireTask } from '../live/reading.js';
 import { cancellation } from './control.js';
-import type { Engine } from './engine.js';
 import { eraseDeferred } from './erase-deferred.js';
-import { requireTask } from './live/reading.js';
 
 /** A task by its id, or every task that has this key of the user's. */
 export type Subject = string | { key: string };

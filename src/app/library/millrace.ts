@@ -1,25 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Config, loadSettings } from '../config/load.js';
-import { UsageError } from '../core/errors.js';
-import type { Emit } from '../core/events.js';
-import type { Job } from '../core/job.js';
-import type { Json, JsonObject } from '../core/json.js';
-import type { Result } from '../core/result.js';
-import type { Environment } from '../core/settings.js';
-import { compileTemplate } from '../core/template.js';
-import { rowsOfScript } from '../producer/rows.js';
-import { cancel, setPaused, setToolPaused, type Target } from './control.js';
+import { type Config, loadSettings } from '../../config/load.js';
+import { UsageError } from '../../core/errors.js';
+import type { Emit } from '../../core/events.js';
+import type { Job } from '../../core/job.js';
+import type { Json, JsonObject } from '../../core/json.js';
+import type { Result } from '../../core/result.js';
+import type { Environment } from '../../core/settings.js';
+import { compileTemplate } from '../../core/template.js';
+import { rowsOfScript } from '../../producer/rows.js';
+import { Engine } from '../engine.js';
+import { inspect, type Trace } from '../look/inspect.js';
+import { followResults, markRead, resultPages } from '../look/results.js';
+import { glance, type Summary, summarize } from '../look/summary.js';
+import { cancel, setPaused, setToolPaused, type Target } from '../steer/control.js';
+import { erase, type Subject } from '../steer/erase.js';
+import { type Approval, approvals, decide, type Ruling } from '../steer/questions.js';
+import { type RetryOptions, retry } from '../steer/retry.js';
+import { openBatch, type Submission } from '../submit/submit.js';
+import { type WorkOptions, work } from '../work.js';
 import { codeOf, configOf, type JobDefinition, type ToolDefinition, toolOf, typedResult } from './define.js';
-import { Engine } from './engine.js';
-import { erase, type Subject } from './erase.js';
-import { inspect, type Trace } from './inspect.js';
 import { mapRows } from './map.js';
-import { type Approval, approvals, decide, type Ruling } from './questions.js';
-import { followResults, markRead, resultPages } from './results.js';
-import { type RetryOptions, retry } from './retry.js';
-import { openBatch, type Submission } from './submit.js';
-import { glance, type Summary, summarize } from './summary.js';
-import { type WorkOptions, work } from './work.js';
 
 export interface OpenOptions {
   /** A YAML file, or the same settings as an object. Without it, a job's `model` is an id at OpenAI. */

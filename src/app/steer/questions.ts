@@ -1,9 +1,9 @@
 // Tool calls that wait for a person.
-import { readShelf, SHELF } from '../core/batch.js';
-import { UsageError } from '../core/errors.js';
-import { type Approval, approvalOf, type Decision, type Question } from '../core/question.js';
-import type { Engine } from './engine.js';
-import type { StoreView } from './store.js';
+import { readShelf, SHELF } from '../../core/batch.js';
+import { UsageError } from '../../core/errors.js';
+import { type Approval, approvalOf, type Decision, type Question } from '../../core/question.js';
+import type { Engine } from '../engine.js';
+import type { StoreView } from '../store.js';
 
 export type { Approval };
 

@@ -1,4 +1,4 @@
-import { type Change, countTasks, type FinishedState, type StoredTask, UNFINISHED_STATES } from '../core/backend.js';
+import { type Change, countTasks, type FinishedState, type StoredTask, UNFINISHED_STATES } from '../../core/backend.js';
 import {
   type Batch,
   laneOf,
@@ -7,18 +7,18 @@ import {
   storeDefinition,
   type TaskPayload,
   updateBatch,
-} from '../core/batch.js';
-import { type Ending, tallyEnding } from '../core/ending.js';
-import type { Job } from '../core/job.js';
-import { journalLine, parseJournal } from '../core/journal.js';
-import type { Tally } from '../core/ledger.js';
-import type { Admit } from '../producer/check.js';
-import { taskPages } from '../producer/pages.js';
-import { admitter } from './admit.js';
+} from '../../core/batch.js';
+import { type Ending, tallyEnding } from '../../core/ending.js';
+import type { Job } from '../../core/job.js';
+import { journalLine, parseJournal } from '../../core/journal.js';
+import type { Tally } from '../../core/ledger.js';
+import type { Admit } from '../../producer/check.js';
+import { taskPages } from '../../producer/pages.js';
+import type { Engine } from '../engine.js';
+import { Refusal } from '../refusal.js';
+import { admitter } from '../submit/admit.js';
+import { aliasCell, fingerprintOf, unnamedBatchId } from '../submit/identity.js';
 import { batchesOf, type Target } from './control.js';
-import type { Engine } from './engine.js';
-import { aliasCell, fingerprintOf, unnamedBatchId } from './identity.js';
-import { Refusal } from './refusal.js';
 
 export interface RetryOptions {
   /** Puts the cancelled tasks back too. */

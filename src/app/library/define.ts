@@ -1,16 +1,16 @@
 // Jobs and tools written in code, and their translation to what the rest of the system works with.
 import { type ZodType, z } from 'zod';
-import type { JobConfig } from '../config/load.js';
-import { messageOf, UsageError } from '../core/errors.js';
-import type { JsonSchema } from '../core/job.js';
-import { digest, type Json, type JsonObject } from '../core/json.js';
-import type { Result } from '../core/result.js';
-import type { CustomPipeline, Run } from '../core/run.js';
-import type { ToolPolicy } from '../core/settings.js';
-import type { Tool, ToolContext } from '../core/tool.js';
-import type { CheckOutcome } from '../solve/solve.js';
-import { type Policy, withPolicy } from '../tools/policy.js';
-import type { JobCode } from '../worker/equipment.js';
+import type { JobConfig } from '../../config/load.js';
+import { messageOf, UsageError } from '../../core/errors.js';
+import type { JsonSchema } from '../../core/job.js';
+import { digest, type Json, type JsonObject } from '../../core/json.js';
+import type { Result } from '../../core/result.js';
+import type { CustomPipeline, Run } from '../../core/run.js';
+import type { ToolPolicy } from '../../core/settings.js';
+import type { Tool, ToolContext } from '../../core/tool.js';
+import type { CheckOutcome } from '../../solve/solve.js';
+import { type Policy, withPolicy } from '../../tools/policy.js';
+import type { JobCode } from '../../worker/equipment.js';
 
 export interface ToolDefinition<Arguments = never> extends Partial<ToolPolicy>, Policy<Arguments> {
   name: string;

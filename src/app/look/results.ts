@@ -1,13 +1,13 @@
-import { FINISHED_STATES, type TaskState, UNFINISHED_STATES } from '../core/backend.js';
-import { type Batch, readBatch, updateBatch } from '../core/batch.js';
-import { Bell } from '../core/bell.js';
-import type { JsonSchema } from '../core/job.js';
-import { isJsonObject } from '../core/json.js';
-import type { Result } from '../core/result.js';
-import { type Presentation, resultOf } from '../core/result-line.js';
-import { writeResults } from '../producer/output/write.js';
-import { taskPages } from '../producer/pages.js';
-import type { Engine } from './engine.js';
+import { FINISHED_STATES, type TaskState, UNFINISHED_STATES } from '../../core/backend.js';
+import { type Batch, readBatch, updateBatch } from '../../core/batch.js';
+import { Bell } from '../../core/bell.js';
+import type { JsonSchema } from '../../core/job.js';
+import { isJsonObject } from '../../core/json.js';
+import type { Result } from '../../core/result.js';
+import { type Presentation, resultOf } from '../../core/result-line.js';
+import { writeResults } from '../../producer/output/write.js';
+import { taskPages } from '../../producer/pages.js';
+import type { Engine } from '../engine.js';
 import { glance, type Summary } from './summary.js';
 
 export const STATUSES = [...FINISHED_STATES, 'pending'] as const;

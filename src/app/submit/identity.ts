@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
-import type { CellRef } from '../core/backend.js';
-import { SHELF } from '../core/batch.js';
-import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
-import { digest } from '../core/json.js';
-import type { Settings } from '../core/settings.js';
+import type { CellRef } from '../../core/backend.js';
+import { SHELF } from '../../core/batch.js';
+import { UsageError } from '../../core/errors.js';
+import type { Job } from '../../core/job.js';
+import { digest } from '../../core/json.js';
+import type { Settings } from '../../core/settings.js';
 
 const BATCH_NAME = /^[A-Za-z0-9][\w.-]{0,99}$/;
 

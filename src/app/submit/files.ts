@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
-import type { Job } from '../core/job.js';
-import { openInput } from '../producer/input/open.js';
-import type { InputOptions } from '../producer/input/types.js';
-import { type Rows, rowsOfFile } from '../producer/rows.js';
-import { columnsRead } from '../router/index.js';
-import type { Engine } from './engine.js';
+import type { Job } from '../../core/job.js';
+import { openInput } from '../../producer/input/open.js';
+import type { InputOptions } from '../../producer/input/types.js';
+import { type Rows, rowsOfFile } from '../../producer/rows.js';
+import { columnsRead } from '../../router/index.js';
+import type { Engine } from '../engine.js';
 import { type FileSubmission, openBatch } from './submit.js';
 
-export { checkOutput } from '../producer/output/target.js';
+export { checkOutput } from '../../producer/output/target.js';
 
 export interface FileOptions extends Omit<InputOptions, 'wanted'> {
   /** The column that holds the user's own id for a row. */

@@ -1,13 +1,13 @@
-import { countTasks } from '../core/backend.js';
-import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
-import type { Result } from '../core/result.js';
-import { rowsOfScript } from '../producer/rows.js';
-import { reopenGates } from './control.js';
-import type { Engine } from './engine.js';
-import { followResults } from './results.js';
-import { openBatch, type Submission } from './submit.js';
-import { checkConcurrency, work } from './work.js';
+import { countTasks } from '../../core/backend.js';
+import { UsageError } from '../../core/errors.js';
+import type { Job } from '../../core/job.js';
+import type { Result } from '../../core/result.js';
+import { rowsOfScript } from '../../producer/rows.js';
+import type { Engine } from '../engine.js';
+import { followResults } from '../look/results.js';
+import { reopenGates } from '../steer/control.js';
+import { openBatch, type Submission } from '../submit/submit.js';
+import { checkConcurrency, work } from '../work.js';
 
 interface MapSettings<Row> extends Submission {
   key?(row: Row): string | number;

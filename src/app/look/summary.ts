@@ -1,13 +1,13 @@
-import { type Counters, countTasks, UNFINISHED_STATES } from '../core/backend.js';
-import { laneOf, modelNamed, noSuchBatch, readShelf, SHELF } from '../core/batch.js';
-import { deferredCalls } from '../core/deferred.js';
-import type { Ending } from '../core/ending.js';
-import { toUsd } from '../core/money.js';
-import { LOCAL } from '../core/tuning.js';
-import type { GateReading } from '../flow/reading.js';
-import type { Standing } from '../flow/standing.js';
+import { type Counters, countTasks, UNFINISHED_STATES } from '../../core/backend.js';
+import { laneOf, modelNamed, noSuchBatch, readShelf, SHELF } from '../../core/batch.js';
+import { deferredCalls } from '../../core/deferred.js';
+import type { Ending } from '../../core/ending.js';
+import { toUsd } from '../../core/money.js';
+import { LOCAL } from '../../core/tuning.js';
+import type { GateReading } from '../../flow/reading.js';
+import type { Standing } from '../../flow/standing.js';
+import type { StoreView } from '../store.js';
 import { isStopped, modelsOf, type Obstacle, obstaclesOf, readGates } from './obstacles.js';
-import type { StoreView } from './store.js';
 
 interface ModelSummary extends Pick<GateReading, 'limit' | 'quotaUsed'> {
   /** The provider's id. */

@@ -1,11 +1,11 @@
-import { laneOf, modelNamed } from '../core/batch.js';
-import { cacheKeyOf, usesCache } from '../core/cache.js';
-import type { Job } from '../core/job.js';
-import { promptFor } from '../core/prompt.js';
-import { LOCAL } from '../core/tuning.js';
-import type { Admit } from '../producer/check.js';
-import { checkStageTemplates, firstModel } from '../router/index.js';
-import type { Engine } from './engine.js';
+import { laneOf, modelNamed } from '../../core/batch.js';
+import { cacheKeyOf, usesCache } from '../../core/cache.js';
+import type { Job } from '../../core/job.js';
+import { promptFor } from '../../core/prompt.js';
+import { LOCAL } from '../../core/tuning.js';
+import type { Admit } from '../../producer/check.js';
+import { checkStageTemplates, firstModel } from '../../router/index.js';
+import type { Engine } from '../engine.js';
 
 /** Checks that a row makes a prompt, and finds the lane of the model that it will call first. */
 export function admitter(engine: Engine, job: Job): Admit {

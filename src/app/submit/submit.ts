@@ -1,18 +1,18 @@
-import { type Batch, batchCell, readJson, storeDefinition } from '../core/batch.js';
-import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
-import { type CheckedRows, checkRows } from '../producer/check.js';
-import { enqueue } from '../producer/enqueue.js';
-import { collected, type Rows } from '../producer/rows.js';
-import { columnsRead, columnsUsed, untestableColumn } from '../router/index.js';
-import { unpriced } from '../worker/survey.js';
+import { type Batch, batchCell, readJson, storeDefinition } from '../../core/batch.js';
+import { UsageError } from '../../core/errors.js';
+import type { Job } from '../../core/job.js';
+import { type CheckedRows, checkRows } from '../../producer/check.js';
+import { enqueue } from '../../producer/enqueue.js';
+import { collected, type Rows } from '../../producer/rows.js';
+import { columnsRead, columnsUsed, untestableColumn } from '../../router/index.js';
+import { unpriced } from '../../worker/survey.js';
+import type { Engine } from '../engine.js';
+import { Refusal } from '../refusal.js';
 import { admitter } from './admit.js';
 import { type BatchApiOptions, checkDeadlineAhead, wantsBatchApi, withBatchApi } from './batch-api.js';
 import { mismatchOf, newBatch, resumed } from './batch-record.js';
 import { jobToResume, noteEarlierBatch } from './earlier-batch.js';
-import type { Engine } from './engine.js';
 import { addressesOf, aliasCell, checkBatchName, fingerprintOf, originCell, unnamedBatchId } from './identity.js';
-import { Refusal } from './refusal.js';
 
 export interface Submission extends BatchApiOptions {
   /** Asks for every row, whatever the cache holds. */

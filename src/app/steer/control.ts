@@ -1,20 +1,21 @@
 // Steering by a person: pause, resume and cancel.
-import { type Change, countTasks, type StoredTask, UNFINISHED_STATES } from '../core/backend.js';
-import { allBatches, noSuchBatch, readBatch, SHELF, updateBatch } from '../core/batch.js';
-import { deferredCalls } from '../core/deferred.js';
-import type { Ending } from '../core/ending.js';
-import { UsageError } from '../core/errors.js';
-import { type Entry, journalLine, parseJournal } from '../core/journal.js';
-import { Ledger, type Tally } from '../core/ledger.js';
-import { withdrawals } from '../core/question.js';
-import { suggest } from '../core/suggest.js';
-import { type GateState, withoutAccountStops } from '../flow/gate.js';
-import { quotaFor } from '../flow/quota.js';
-import { taskPages } from '../producer/pages.js';
-import { callOff } from './batch-api.js';
-import type { Engine } from './engine.js';
-import { modelsOf } from './obstacles.js';
-import { Refusal } from './refusal.js';
+import { type Change, countTasks, type StoredTask, UNFINISHED_STATES } from '../../core/backend.js';
+import { allBatches, noSuchBatch, readBatch, SHELF, updateBatch } from '../../core/batch.js';
+import { deferredCalls } from '../../core/deferred.js';
+import type { Ending } from '../../core/ending.js';
+import { UsageError } from '../../core/errors.js';
+import { type Entry, journalLine, parseJournal } from '../../core/journal.js';
+import { Ledger, type Tally } from '../../core/ledger.js';
+import { withdrawals } from '../../core/question.js';
+import { suggest } from '../../core/suggest.js';
+import { toolNamesIn } from '../../core/tool.js';
+import { type GateState, withoutAccountStops } from '../../flow/gate.js';
+import { quotaFor } from '../../flow/quota.js';
+import { taskPages } from '../../producer/pages.js';
+import type { Engine } from '../engine.js';
+import { modelsOf } from '../look/obstacles.js';
+import { Refusal } from '../refusal.js';
+import { callOff } from '../submit/batch-api.js';
 
 /** A batch by its name, or every batch of a job. */
 export type Target = string | { job: string };
@@ -48,11 +49,7 @@ export async function setToolPaused(engine: Engine, name: string, paused: boolea
 
 /** As models call them. An MCP server is not asked, since it may be what is broken. */
 async function toolNames({ backend, settings, surveyor, equipment }: Engine): Promise<string[]> {
-  const names = Object.values(settings.tools).flatMap((tool) =>
-    tool.type === 'mcp'
-      ? Object.keys(tool.tools).map((name) => `${tool.name}_${name}`.replace(/[^\w-]/g, '_'))
-      : tool.name,
-  );
+  const names = toolNamesIn(settings);
   names.push(...equipment.supplies.tools.map(({ name }) => name));
   for (const key of new Set((await allBatches(backend)).flatMap(({ inUse }) => inUse))) {
     names.push(...(await surveyor.definition(key)).tools.map(({ name }) => name));

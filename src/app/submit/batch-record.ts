@@ -1,8 +1,8 @@
 // A batch's record as a submission makes it, or finds and brings up to date.
-import type { Batch } from '../core/batch.js';
-import type { Job } from '../core/job.js';
-import { toNanos } from '../core/money.js';
-import type { CheckedRows } from '../producer/check.js';
+import type { Batch } from '../../core/batch.js';
+import type { Job } from '../../core/job.js';
+import { toNanos } from '../../core/money.js';
+import type { CheckedRows } from '../../producer/check.js';
 
 export function newBatch(
   id: string,
