@@ -13,8 +13,6 @@ export interface Writer {
 }
 
 const RETRY_MS = 500;
-const MOST_EXTRA_TURNS = 4;
-const GROWTH_WORTH_A_TURN = 4;
 
 /** Puts the writes of one turn of the event loop into one transaction or round trip. */
 export class Committer {
@@ -43,7 +41,7 @@ export class Committer {
 
   async #run(): Promise<void> {
     while (this.#writers.size > 0) {
-      await this.#gather();
+      await nextTurn();
       const writers = [...this.#writers];
       this.#writers.clear();
       const sentAt = this.backend.now();
@@ -56,19 +54,6 @@ export class Committer {
       });
     }
     this.#running = undefined;
-  }
-
-  /** Under load, a group that is still growing is worth a few more turns: much of a commit's cost is fixed. */
-  async #gather(): Promise<void> {
-    await nextTurn();
-    for (
-      let turns = 0, size = 0;
-      turns < MOST_EXTRA_TURNS && this.#writers.size >= size + GROWTH_WORTH_A_TURN;
-      turns++
-    ) {
-      size = this.#writers.size;
-      await nextTurn();
-    }
   }
 
   /** Replies that were paid for are held until the store takes them. */
