@@ -8,5 +8,9 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 60_000,
     maxWorkers: 3,
+    // Loading the source anew for each file took an eighth of the suite's time. A test must undo what it stubs.
+    isolate: false,
+    restoreMocks: true,
+    unstubEnvs: true,
   },
 });
