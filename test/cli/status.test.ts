@@ -35,6 +35,7 @@ test('a command that a message suggests leads to the same store', async () => {
   const mill = await scene.open({ simulate: true });
   await mill.submit('echo', rows(1), { batch: 'b' });
   await mill.pause('b');
+  expect(await mill.inspect('b.1')).toMatchObject({ waitingFor: expect.stringContaining('it is paused') });
   expect((await scene.cli('status b --simulate')).stdout).toContain('`millrace resume b --simulate`');
   expect((await scene.cli('results b --out out.jsonl --simulate')).stderr).toContain('`millrace resume b --simulate`');
   expect((await scene.cli('clean b --simulate')).stderr).toContain('`millrace cancel b --simulate`');

@@ -1,5 +1,5 @@
 // Reading results for someone who is waiting on a connection.
-import { FINISHED_STATES, type StoredTask } from '../../core/backend.js';
+import { isFinished, type StoredTask } from '../../core/backend.js';
 import type { TaskPayload } from '../../core/batch.js';
 import { Bell } from '../../core/bell.js';
 import type { Result } from '../../core/result.js';
@@ -50,8 +50,12 @@ export class Reader {
     const bells = this.#bells.get(id) ?? new Set();
     this.#bells.set(id, bells.add(bell));
     try {
-      const isFinished = ({ state }: StoredTask): boolean => FINISHED_STATES.some((finished) => finished === state);
-      const task = await poll(() => requireTask(this.engine, id, owner), isFinished, patience, bell);
+      const task = await poll(
+        () => requireTask(this.engine, id, owner),
+        ({ state }) => isFinished(state),
+        patience,
+        bell,
+      );
       return resultOf(task, { simulated: this.engine.simulated, waitingFor: 'its turn' });
     } finally {
       bells.delete(bell);

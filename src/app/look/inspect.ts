@@ -12,6 +12,7 @@ import { resultOf } from '../../core/result-line.js';
 import type { AssistantMessage, Message, ToolResult } from '../../core/run.js';
 import { type Known, restore } from '../../core/transcript.js';
 import type { StoreView } from '../store.js';
+import { glance } from './summary.js';
 
 interface Called {
   type: 'model';
@@ -66,8 +67,9 @@ export async function inspect(view: StoreView, id: string): Promise<Trace> {
       reader.known = knownTexts(await view.surveyor.definition(entry.sent.definition), input);
     reader.read(entry);
   }
+  const [obstacle] = task.state === 'ready' ? (await glance(view, batch.id)).waitingFor : [];
   return {
-    ...resultOf(task, { simulated: view.simulated, waitingFor: 'its turn' }),
+    ...resultOf(task, { simulated: view.simulated, waitingFor: obstacle?.message ?? 'its turn' }),
     job: batch.job,
     steps: reader.steps,
   };
