@@ -1,5 +1,5 @@
 // Finds and opens the store. This much needs no config, which takes longer to load than all the rest of `status`.
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Backend } from '../core/backend.js';
 import { readJson } from '../core/batch.js';
@@ -44,18 +44,18 @@ export function openStore(choice: StoreChoice, home: string, emit: Emit): Promis
   });
 }
 
-/** Sees the store as the worker that started last does. The config only says where the store is. */
+/** Sees the store as its workers do. The config only says where the store is. */
 export async function withStoreView(
   choice: StoreChoice & { config?: string },
   emit: Emit,
   use: (view: StoreView) => Promise<void>,
 ): Promise<void> {
   const { config, simulate = false } = choice;
-  if (config !== undefined && !existsSync(config))
-    throw new UsageError(`There is no config at ${config}. Give the one that the batch was submitted with.`);
+  if (config !== undefined && !statSync(config, { throwIfNoEntry: false })?.isFile())
+    throw new UsageError(`There is no config at ${config}. Give the file that the batch was submitted with.`);
   const backend = await openStore(choice, resolve(dirname(config ?? '')), emit);
   try {
-    const terms = (await readJson<Terms>(backend, TERMS_CELL)) ?? { gates: {} };
+    const terms = (await readJson<Terms>(backend, TERMS_CELL)) ?? { dailyByJob: {}, gates: {} };
     await use({ backend, surveyor: new Surveyor(backend, terms), simulated: simulate });
   } finally {
     await backend.close();

@@ -14,7 +14,7 @@ export const SHELF = {
   pausedJob: 'paused-job',
   /** The state of a quota, by provider and pool. */
   gate: 'gate',
-  /** The `Terms` of the worker that started last. */
+  /** The `Terms` that workers go by. */
   terms: 'terms',
   /** The worst case of the call that a budget last refused. */
   need: 'need',

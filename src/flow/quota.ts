@@ -6,7 +6,10 @@ import type { Limits, ModelSettings, Settings } from '../core/settings.js';
 
 /** Workers leave theirs in the store, so that `status` needs no config to explain what they do. */
 export interface Terms {
+  /** For a job that is not in `dailyByJob`. */
   dailyBudgetUsd?: number;
+  /** Several configs may share a store, each with its own jobs and its own daily budget, or null. */
+  dailyByJob: Record<string, number | null>;
   /** The key of each lane's gate. A lane that is not here has a gate of its own name. */
   gates: Record<string, string>;
 }
@@ -29,10 +32,20 @@ export function quotaFor(settings: Settings, model: Model): { cell: CellRef; lim
   };
 }
 
-/** `earlier` may know of models that only other workers have. */
+/** `earlier` may know of models and jobs that only other workers have. */
 export function termsOf(settings: Settings, earlier?: Terms): Terms {
   const gates = Object.values(settings.models).map((model) => [laneOf(model), quotaFor(settings, model).cell.key]);
-  return { dailyBudgetUsd: settings.dailyBudgetUsd, gates: { ...earlier?.gates, ...Object.fromEntries(gates) } };
+  const { dailyBudgetUsd } = settings;
+  const daily = Object.keys(settings.jobs).map((job) => [job, dailyBudgetUsd ?? null]);
+  return {
+    dailyBudgetUsd,
+    dailyByJob: { ...earlier?.dailyByJob, ...Object.fromEntries(daily) },
+    gates: { ...earlier?.gates, ...Object.fromEntries(gates) },
+  };
+}
+
+export function dailyBudgetOf({ dailyBudgetUsd, dailyByJob }: Terms, job: string): number | undefined {
+  return Object.hasOwn(dailyByJob, job) ? (dailyByJob[job] ?? undefined) : dailyBudgetUsd;
 }
 
 export function gateCellOf({ gates }: Terms, model: Model): CellRef {

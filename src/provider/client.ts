@@ -64,8 +64,8 @@ export class ProviderClient {
   }
 
   /** Never throws. Null for a line that expired, was cancelled or never ran. */
-  readBatchLine(line: Json, context: CallContext): CallOutcome | null {
-    const callee = this.#callee(context.model);
+  readBatchLine(line: Json, context: CallContext, sent?: string): CallOutcome | null {
+    const callee = this.#callee(context.model, sent);
     try {
       const outcome = outcomeOfLine(line, callee, context);
       if (!outcome || outcome.ok || !mayRefuseLogprobs(outcome.failure, context)) return outcome;

@@ -1,6 +1,8 @@
 import type { Environment, ProviderSettings } from '../core/settings.js';
 
 const PRINTABLE_ASCII = /^[ -~]*$/;
+/** A shorter value is a setting, such as `true`, and hiding it would garble words. */
+const SHORTEST_QUERY_SECRET = 8;
 
 export interface Credentials {
   apiKey: string | null;
@@ -18,8 +20,11 @@ export function credentialsFor(provider: ProviderSettings, key: string | null, e
   const headers: Record<string, string> = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
   const credentials: Credentials = { apiKey, headers, secrets: apiKey ? [apiKey] : [] };
   // A gateway may take its secret in the address, and many servers quote the address of a route that they lack.
-  const { search } = new URL(provider.baseUrl);
+  const { search, searchParams } = new URL(provider.baseUrl);
   if (search) credentials.secrets.push(search.slice(1));
+  for (const [name, value] of searchParams) {
+    if (name !== 'api-version' && value.length >= SHORTEST_QUERY_SECRET) credentials.secrets.push(value);
+  }
   const unfit = 'holds a line break or a character that is not ASCII';
   for (const [name, given] of Object.entries(provider.headers ?? {})) {
     let value = given;

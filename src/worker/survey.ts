@@ -5,7 +5,7 @@ import { dayAccount, dayOf } from '../core/ledger.js';
 import { toNanos } from '../core/money.js';
 import type { Settings } from '../core/settings.js';
 import type { Budget } from '../flow/budget.js';
-import type { Terms } from '../flow/quota.js';
+import { dailyBudgetOf, type Terms } from '../flow/quota.js';
 import type { Standing } from '../flow/standing.js';
 
 const MOST_DEFINITIONS_KEPT = 200;
@@ -35,11 +35,6 @@ export class Surveyor {
       this.backend.counters([today, ...ids]),
       this.backend.list(SHELF.pausedJob, { after: '', limit: 10_000 }),
     ]);
-    const { dailyBudgetUsd } = this.terms;
-    const daily: Budget[] =
-      dailyBudgetUsd === undefined
-        ? []
-        : [{ scope: 'day', account: today, most: toNanos(dailyBudgetUsd), counters: dayCounters }];
 
     const standings: Standing[] = [];
     for (const [index, id] of ids.entries()) {
@@ -49,6 +44,11 @@ export class Surveyor {
       const own: Counters = counters[index] ?? {};
       const jobs = new Map<string, Job>();
       for (const key of batch.inUse) jobs.set(key, await this.definition(key));
+      const dailyUsd = dailyBudgetOf(this.terms, batch.job);
+      const daily: Budget[] =
+        dailyUsd === undefined
+          ? []
+          : [{ scope: 'day', account: today, most: toNanos(dailyUsd), counters: dayCounters }];
       standings.push({
         batch,
         jobs,

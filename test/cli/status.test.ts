@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { backends } from '../support/redis.js';
-import { ECHO_JOB, openScene, rows } from '../support/scene.js';
+import { API_KEY, ECHO_JOB, openScene, rows } from '../support/scene.js';
 
 const RUN = 'run in.jsonl --out out.jsonl --batch b';
 
@@ -9,6 +10,11 @@ test.each(backends)("on %s, status tells of the day's budget without reading the
   const scene = await openScene({ backend, config });
   scene.write('in.jsonl', rows(20));
   expect((await scene.cli(RUN)).code).toBe(3);
+
+  const other = await scene.cli('run in.jsonl --out other.jsonl --prompt {{text}} --model small', {
+    OPENAI_API_KEY: API_KEY,
+  });
+  expect(other.code).toBe(0);
 
   scene.write('millrace.yaml', 'jobs: [half edited');
   const { value } = await scene.json('status b');
@@ -25,9 +31,15 @@ test('status finds the gate of a model in a pool', async () => {
   expect((await scene.json('status b')).value).toMatchObject({ state: 'stopped', waitingFor: [{ limit: 'account' }] });
 });
 
-test('status names a config that is not there', async () => {
-  const { code, stderr } = await (await openScene()).cli('status --config other.yaml');
-  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('There is no config at other.yaml') });
+test.each([
+  ['status --config other.yaml', 'There is no config at other.yaml'],
+  ['status --config .', 'There is no config at .'],
+  ['inspect march 17', 'and no store in'],
+  ['inspect march.17', 'and no store in'],
+])('%s says what is missing, and makes no store', async (args, complaint) => {
+  const scene = await openScene();
+  expect(await scene.cli(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(complaint) });
+  expect(existsSync(scene.path('.millrace'))).toBe(false);
 });
 
 test('a command that a message suggests leads to the same store', async () => {

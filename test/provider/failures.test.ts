@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/core/json.js';
-import { connect, failed, KEY, listen, outcomeFor, setup } from './support.js';
+import { connect, failed, KEY, listen, MODEL, outcomeFor, REQUEST, setup } from './support.js';
 
 const error = (message: string, fields: JsonObject = {}) => ({ error: { message, ...fields } });
 const TOO_LARGE = error('Request too large for small-1 on tokens per min (TPM): Limit 30000, Requested 41000.', {
@@ -86,14 +86,20 @@ test.each([
   'I get insufficient_quota',
   'Order not found',
   'What is an unknown parameter?',
-])('a refusal that quotes the row "%s" fails that task alone', async (content) => {
-  const { ask } = await setup({
-    script: ({ body }) => ({ status: 422, body: { detail: [{ msg: 'Input should be shorter', input: body }] } }),
-  });
-  expect(failed(await ask({ messages: [{ role: 'user', content }] }))).toMatchObject({
-    scope: 'task',
-    code: 'invalid_request',
-  });
+  'Your app says: model "pro" not found',
+  'Which model is this, José?\nThe page was not found',
+])('a refusal that quotes the row %j fails that task alone', async (content) => {
+  const request = { messages: [{ role: 'user' as const, content }] };
+  const { ask, client, simulator } = await setup();
+  const { body: sent, context } = client.prepare(MODEL, { ...REQUEST, ...request });
+  for (const body of [{ detail: [{ msg: 'Too odd', input: JSON.parse(sent) }] }, error(`Cannot take: ${content}`)]) {
+    simulator.script = () => ({ status: 400, body });
+    const fromBatch = client.readBatchLine({ response: { status_code: 400, body } }, context, sent);
+    expect([await ask(request), fromBatch].map((outcome) => failed(outcome).code)).toEqual([
+      'invalid_request',
+      'invalid_request',
+    ]);
+  }
 });
 
 test('a 402 with Retry-After is a wait', async () => {
@@ -157,6 +163,16 @@ describe('a message', () => {
     const { message } = failed(await connect(`http://127.0.0.1:${port}/wrong?token=hidden`).ask());
     expect(message).toContain(`${port}/wrong (404`);
     expect(message).not.toContain('hidden');
+  });
+
+  test('hides a value of that query which is quoted alone', async () => {
+    const { port } = await listen((_, response) =>
+      response.writeHead(403).end('Bad token hidden-12345 for 2024-10-21'),
+    );
+    const { message } = failed(
+      await connect(`http://127.0.0.1:${port}/v1?api-version=2024-10-21&t=hidden-12345`).ask(),
+    );
+    expect(message).toContain('Bad token [key] for 2024-10-21');
   });
 
   test('hides the whole of a secret that starts with another, or that JSON escapes', async () => {

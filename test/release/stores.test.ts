@@ -34,17 +34,19 @@ async function openKept(version: string, backend: 'embedded' | 'redis') {
     vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + TEN_YEARS_MS, shouldAdvanceTime: true });
     onTestFinished(() => void vi.useRealTimers());
   }
+  const listed = await scene.json<library.Summary[]>(redis ? 'status' : 'status --store store');
   const toolCalls: string[] = [];
   const mill = await scene.open({
     ...deskOptions(library, scene.simulator.url, (call: string) => toolCalls.push(call)),
     ...(redis ? { redis, namespace } : { store: scene.path('store') }),
   });
-  return { mill, toolCalls, simulator: scene.simulator };
+  return { mill, listed: listed.value, toolCalls, simulator: scene.simulator };
 }
 
 describe.each(readdirSync(STORES))('a store of %s', (version) => {
   test.each(backends)('on %s is read, and finished with no recorded step repeated', async (backend) => {
-    const { mill, toolCalls, simulator } = await openKept(version, backend);
+    const { mill, listed, toolCalls, simulator } = await openKept(version, backend);
+    expect(listed.map(({ batch }) => batch)).toEqual(expect.arrayContaining(Object.keys(OUTPUTS)));
     expect(await collect(mill.results('finished'))).toMatchObject([
       { status: 'succeeded', input: { text: 'succeeded' }, output: 're: succeeded', costUsd: 0.00012 },
       { status: 'failed', error: { code: 'invalid_request' } },

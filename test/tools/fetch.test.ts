@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { isAllowedAddress, isAllowedHost } from '../../src/tools/fetch/guard.js';
+import { pageText } from '../../src/tools/fetch/page-text.js';
 import { open, serve } from './support.js';
 
 const openFetch = (...hosts: string[]) => open({ type: 'fetch', hosts, privateAddresses: ['127.0.0.1'] });
@@ -81,4 +82,13 @@ it('explains what it cannot read', async () => {
 it('stops reading a page that never ends', async () => {
   const { host, origin } = await serve((_request, response) => response.write('x'.repeat(3_000_000)));
   expect((await (await openFetch(host))({ url: origin })).text).toMatch(/^x{8000}\n\[Cut/);
+});
+
+it('reads the signs that windows-1252 has beyond Latin-1', () => {
+  const answer = {
+    status: 200,
+    headers: { 'content-type': 'text/plain; charset=windows-1252' },
+    body: Buffer.from([0x93, 0x80, 0x94]),
+  };
+  expect(pageText(answer, new URL('https://shop.example'))).toBe('“€”');
 });

@@ -50,7 +50,11 @@ export async function writeOut(engine: Engine, id: string, path: string, selecti
   const batch = await readBatch(engine.backend, id);
   const before = await glance(engine, id);
   const output = await outputShape(engine, batch);
-  const written = await writeResults(path, resultPages(engine, id, selection), { columns: batch.columns, output });
+  const written = await writeResults(path, resultPages(engine, id, selection), {
+    columns: batch.columns,
+    output,
+    simulated: engine.simulated,
+  });
   if (selection.only === undefined && written === before.tasks.total) await markRead(engine, id, before);
   return written;
 }

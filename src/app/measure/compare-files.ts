@@ -28,5 +28,9 @@ export async function writeDifferences(path: string, plan: Plan, { comparison, e
   async function* pages(): AsyncGenerator<Result[]> {
     yield results;
   }
-  await writeResults(path, pages(), { columns, output: isShared ? output : undefined });
+  await writeResults(path, pages(), {
+    columns,
+    output: isShared ? output : undefined,
+    simulated: comparison.simulated,
+  });
 }

@@ -2,7 +2,7 @@
 import { inspect as readTrace } from '../../app/look/inspect.js';
 import { summarize, summarizeAll } from '../../app/look/summary.js';
 import { type StoreView, withStoreView } from '../../app/store.js';
-import { taskId } from '../../core/batch.js';
+import { parseTaskId, taskId } from '../../core/batch.js';
 import type { Emit } from '../../core/events.js';
 import { answerer } from '../answer.js';
 import type { StoreFlags } from '../flags.js';
@@ -22,8 +22,9 @@ export function status(batch: string | undefined, flags: StoreFlags): Promise<vo
 }
 
 export function inspect(task: string, row: number | undefined, flags: StoreFlags & { full?: boolean }): Promise<void> {
-  return look(flags, undefined, async (view) => {
-    const trace = await readTrace(view, row === undefined ? task : taskId(task, row));
+  const id = row === undefined ? task : taskId(task, row);
+  return look(flags, parseTaskId(id)?.batch ?? id, async (view) => {
+    const trace = await readTrace(view, id);
     answerer(flags)(trace, traceText(trace, flags.full === true));
   });
 }

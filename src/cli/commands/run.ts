@@ -47,7 +47,7 @@ export async function submit(file: string, flags: SubmitFlags): Promise<void> {
     const summary = await summarize(engine, batch);
     display.clear();
     const lines = [
-      `Batch ${batch} has ${plural(summary.tasks.total, 'row')}, of which ${number(summary.tasks.pending)} are pending.`,
+      `Batch ${batch} has ${plural(summary.tasks.total, 'row')}, with ${number(summary.tasks.pending)} pending.`,
       `To work on it: ${commandLine(flags, 'worker')}`,
       `To get the results: ${commandLine(flags, 'results', batch, '--wait', '--out', 'results.jsonl')}`,
     ];

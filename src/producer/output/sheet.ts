@@ -7,10 +7,11 @@ export interface OutputShape {
   columns: string[];
   /** Absent for plain text. */
   output?: JsonSchema;
+  simulated?: boolean;
 }
 
 /** Results as rows of cells. */
-export interface Sheet {
+interface Sheet {
   header: string[];
   cellsOf(result: Result): string[];
 }
@@ -21,7 +22,7 @@ const OWN_COLUMNS = ['millrace_status', 'millrace_error', 'millrace_model', 'mil
 const FORMULA = /^(?:[\t\r]|[\s\0]*[=+\-@＝＋－＠])/;
 const NEGATIVE_NUMBER = /^-\d+(?:\.\d+)?$/;
 
-export function sheetFor({ columns, output }: OutputShape, simulated: boolean): Sheet {
+export function sheetFor({ columns, output, simulated }: OutputShape): Sheet {
   const fields = fieldsOf(output);
   const outputCells = (value: Json): string[] => {
     if (!fields) return [modelCell(value)];

@@ -59,7 +59,10 @@ export function classify(
   // Some servers quote the request, and a ticket about an invalid API key must not stop the whole account.
   const blames = (pattern: RegExp): boolean => {
     const [phrase] = pattern.exec(complaint.message) ?? [];
-    return pattern.test(`${complaint.code} ${complaint.type}`) || (phrase !== undefined && !sent.includes(phrase));
+    return (
+      pattern.test(`${complaint.code} ${complaint.type}`) ||
+      (phrase !== undefined && !lettersOf(sent).includes(lettersOf(phrase)))
+    );
   };
   const rule = provider.dialect.errors.find(
     ({ status: wanted = status, contains = '' }) =>
@@ -85,6 +88,9 @@ export function classify(
   if (status === 404 || status === 405 || status === 410) return 'wrong_address';
   return 'invalid_request';
 }
+
+/** What is left of a text however often it was quoted and escaped. */
+const lettersOf = (text: string): string => text.replace(/\\+(u[\da-f]{4}|[nrt])|[^a-z\d]/gi, '');
 
 function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map(({ source }) => source).join('|'), 'i');

@@ -12,7 +12,8 @@ export function pageText({ headers, body }: Answer, url: URL): string {
   if (!TEXT_TYPE.test(type)) throw new Error(`The page is ${type}, which cannot be read as text.`);
   const encoding = headers['content-encoding'] ?? 'identity';
   if (encoding !== 'identity') throw new Error(`The page came packed as ${encoding}, which cannot be read.`);
-  const text = new TextDecoder(params.get('charset') ?? 'utf-8').decode(body);
+  // As a stream: the body may be cut within a character, and otherwise Node 20 misreads windows-1252.
+  const text = new TextDecoder(params.get('charset') ?? 'utf-8').decode(body, { stream: true });
   const readable = type.includes('html') ? fromHtml(text, url) : text;
   return readable.trim() || 'The page has no text. It may need scripts, which are not run.';
 }

@@ -55,7 +55,7 @@ export async function collect({
   let own: DeferredOutcome | undefined;
   let accountFailure: CallFailure | undefined;
   const read = (line: Json, call: DeferredCall): DeferredOutcome => {
-    const outcome = client.readBatchLine(line, call.context as unknown as CallContext);
+    const outcome = client.readBatchLine(line, call.context as unknown as CallContext, call.body);
     if (outcome && !outcome.ok && outcome.failure.scope === 'account') accountFailure = outcome.failure;
     return outcome;
   };

@@ -115,9 +115,11 @@ describe('CSV', () => {
     expect(cells[1]?.slice(0, 3)).toEqual(['x', '', 'y']);
   });
 
-  test('the results of a rehearsal are marked', async () => {
-    const cells = await cellsOf([one, one].map((result) => ({ ...result, simulated: true })));
-    expect(cells.map((row) => row.at(-1))).toEqual(['millrace_simulated', 'true', 'true']);
+  test('the results of a rehearsal are marked, even where there are none', async () => {
+    const lastCells = async (results: Result[]) =>
+      (await cellsOf(results, { columns: [], simulated: true })).map((row) => row.at(-1));
+    expect(await lastCells([one, one])).toEqual(['millrace_simulated', 'true', 'true']);
+    expect(await lastCells([])).toEqual(['millrace_simulated']);
   });
 
   test("any of the input's cells come back untouched", async () => {
