@@ -61,3 +61,10 @@ export function interruption(say: (message: string) => void): AbortSignal {
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   return controller.signal;
 }
+
+/** Ends a command that was interrupted before it had a summary to give. */
+export function endInterrupted({ display, answer }: Session, message: string): void {
+  display.say(message);
+  answer({ error: { code: 'interrupted', message } }, '');
+  process.exitCode = EXIT.interrupted;
+}

@@ -1,13 +1,11 @@
 import { TrialStopped } from '../app/measure/trials.js';
-import { EXIT, exitCodeFor } from './exit.js';
-import { interruption, type Session } from './session.js';
+import { exitCodeFor } from './exit.js';
+import { endInterrupted, interruption, type Session } from './session.js';
 import { report } from './text/summary.js';
 
 /** Runs a command that rests on trials. If one stops or is interrupted, it says how to go on, and sets the exit status. */
-export async function resumably(
-  { display, answer }: Session,
-  command: (signal: AbortSignal) => Promise<void>,
-): Promise<void> {
+export async function resumably(session: Session, command: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const { display, answer } = session;
   const signal = interruption((message) => display.say(message));
   try {
     await command(signal);
@@ -19,10 +17,7 @@ export async function resumably(
       answer(error.summary, '');
       process.exitCode = exitCodeFor(error.summary, signal.aborted);
     } else if (error === signal.reason) {
-      const message = 'Interrupted. Run the same command again to go on.';
-      display.say(message);
-      answer({ error: { code: 'interrupted', message } }, '');
-      process.exitCode = EXIT.interrupted;
+      endInterrupted(session, 'Interrupted. Run the same command again to go on.');
     } else throw error;
   }
 }

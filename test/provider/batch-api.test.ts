@@ -1,7 +1,8 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import type { Json } from '../../src/core/json.js';
 import { BatchApiError, type ProviderClient } from '../../src/provider/client.js';
-import { connect, KEY, latch, listen, MODEL, REQUEST, setup } from './support.js';
+import { latch } from '../support/scene.js';
+import { connect, KEY, listen, MODEL, REQUEST, setup } from './support.js';
 
 afterEach(() => void vi.unstubAllEnvs());
 

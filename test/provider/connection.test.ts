@@ -5,7 +5,8 @@ import { connect as connectSocket } from 'node:net';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { UsageError } from '../../src/core/errors.js';
 import { Loss } from '../../src/worker/loss.js';
-import { answered, connect, failed, latch, listen, outcomeFor, setup } from './support.js';
+import { latch } from '../support/scene.js';
+import { answered, connect, failed, listen, outcomeFor, setup } from './support.js';
 
 const UNREACHABLE = { scope: 'down', code: 'unreachable' };
 

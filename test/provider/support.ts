@@ -71,11 +71,3 @@ export async function listen(handler?: RequestListener): Promise<{ server: Serve
   });
   return { server, port: (server.address() as AddressInfo).port };
 }
-
-export function latch() {
-  let open = () => {};
-  const opened = new Promise<undefined>((resolve) => {
-    open = () => resolve(undefined);
-  });
-  return { open, opened };
-}

@@ -1,7 +1,7 @@
 // What a file will cost and how long it will take, before it is run.
 import { UsageError } from '../../core/errors.js';
 import type { Job, Model } from '../../core/job.js';
-import type { GateState } from '../../flow/gate.js';
+import { parseGate } from '../../flow/gate.js';
 import { quotaFor } from '../../flow/quota.js';
 import { assumptionsOf } from '../../lab/estimate/assumptions.js';
 import type { CostRange } from '../../lab/estimate/cost.js';
@@ -142,8 +142,7 @@ async function readQuotas({ backend, settings }: Engine, models: Model[]): Promi
   const quotas = models.map((model) => ({ model: model.name, ...quotaFor(settings, model) }));
   const gates = await backend.read(quotas.map(({ cell }) => cell));
   return quotas.map(({ model, cell, limits }, index) => {
-    const gate = gates[index];
-    const learned = gate ? (JSON.parse(gate) as GateState).pace.advertised : {};
+    const learned = parseGate(gates[index] ?? null)?.pace.advertised ?? {};
     const [rpm = null, tpm = null] = (['rpm', 'tpm'] as const).map((limit) => {
       const least = Math.min(limits[limit] ?? Infinity, learned[limit] ?? Infinity);
       return Number.isFinite(least) ? least : null;

@@ -9,13 +9,13 @@ import { Ledger, type Tally } from '../../core/ledger.js';
 import { withdrawals } from '../../core/question.js';
 import { suggest } from '../../core/suggest.js';
 import { toolNamesIn } from '../../core/tool.js';
-import { type GateState, withoutAccountStops } from '../../flow/gate.js';
+import { parseGate, withoutAccountStops } from '../../flow/gate.js';
 import { quotaFor } from '../../flow/quota.js';
 import { taskPages } from '../../producer/pages.js';
 import type { Engine } from '../engine.js';
 import { modelsOf } from '../look/obstacles.js';
 import { Refusal } from '../refusal.js';
-import { callOff } from '../submit/batch-api.js';
+import { callOff } from './call-off.js';
 
 /** A batch by its name, or every batch of a job. */
 export type Target = string | { job: string };
@@ -62,9 +62,10 @@ export async function reopenGates({ backend, surveyor, settings }: Engine, id: s
   const [standing] = await surveyor.standings([id], []);
   if (!standing) throw noSuchBatch(backend, id);
   for (const model of modelsOf(standing)) {
-    await backend.update(quotaFor(settings, model).cell, (value) => ({
-      value: value && JSON.stringify(withoutAccountStops(JSON.parse(value) as GateState)),
-    }));
+    await backend.update(quotaFor(settings, model).cell, (value) => {
+      const gate = parseGate(value);
+      return { value: gate && JSON.stringify(withoutAccountStops(gate)) };
+    });
   }
 }
 

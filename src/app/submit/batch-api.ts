@@ -1,11 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { countTasks, UNFINISHED_STATES } from '../../core/backend.js';
 import type { Batch } from '../../core/batch.js';
-import { sideBatch } from '../../core/errand.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import { parseSpan, parseTime } from '../../core/time.js';
-import { Worker } from '../../worker/worker.js';
 import type { Engine } from '../engine.js';
 
 export interface BatchApiOptions {
@@ -14,9 +10,6 @@ export interface BatchApiOptions {
   /** Moves what is left to live calls in time for this: a span such as `90m`, `6h` or `2d`, or an ISO time with its zone. */
   deadline?: string;
 }
-
-const CALL_OFF_PATIENCE_MS = 10_000;
-const CLOSING_AT_ONCE = 256;
 
 function deadlineAt(text: string, now: number): number {
   // A date alone is not taken, since it could mean that day's start or its end.
@@ -60,28 +53,4 @@ export function withBatchApi(batch: Batch, isWanted: boolean, text: string | und
       ? batch.deadline
       : { text, setAt: now, at: deadlineAt(text, now) };
   return { ...batch, batchApi: true, deadline };
-}
-
-/** After a cancel: stays a little to cancel at the provider and keep what it had finished, since no worker may be running. */
-export async function callOff(engine: Engine, batch: Batch): Promise<void> {
-  const isSettled = async (): Promise<boolean> => {
-    const accounts = await engine.backend.counters([batch.id, sideBatch(batch.id, 'calls')]);
-    return accounts.every((counters) => countTasks(counters, UNFINISHED_STATES) === 0);
-  };
-  if (await isSettled()) return;
-  const { backend, equipment, emit } = engine;
-  const lack = await equipment.lacks(await engine.surveyor.definition(batch.definition));
-  if (!lack) {
-    const worker = new Worker({ backend, equipment, emit, concurrency: CLOSING_AT_ONCE, batch: batch.id });
-    const running = worker.run();
-    const leaveAt = performance.now() + CALL_OFF_PATIENCE_MS;
-    while (performance.now() < leaveAt && !(await isSettled())) await Promise.race([sleep(100), running]);
-    worker.stop();
-    await running;
-  }
-  if (await isSettled()) return;
-  const message = lack
-    ? `The provider's batches are not cancelled yet; the next worker that can will do it. ${lack}`
-    : 'The provider is still cancelling. A worker, or this command again, collects what it had finished once it is done.';
-  emit({ type: 'notice', level: 'warn', message, batch: batch.id });
 }

@@ -6,10 +6,9 @@ import { work } from '../../app/work.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import { conclude, refuseTwoOnStdout } from '../conclude.js';
-import { EXIT } from '../exit.js';
 import type { BatchFlags, InputFlags, JobFlags, StoreFlags, WorkerFlags } from '../flags.js';
 import { commandLine } from '../hints.js';
-import { interruption, type Session, withSession } from '../session.js';
+import { endInterrupted, interruption, type Session, withSession } from '../session.js';
 import { number, plural } from '../text/format.js';
 
 type SubmitFlags = StoreFlags & JobFlags & InputFlags & BatchFlags;
@@ -57,21 +56,19 @@ export async function submit(file: string, flags: SubmitFlags): Promise<void> {
 
 /** Null if it was interrupted. */
 async function queue(
-  { engine, display, answer }: Session,
+  session: Session,
   job: Job,
   file: string,
   flags: SubmitFlags,
   signal: AbortSignal,
 ): Promise<string | null> {
+  const { engine, display } = session;
   const onQueued = (rows: number, of = rows): void => display.show([`queueing: ${number(rows)} of ${number(of)} rows`]);
   try {
     return await submitFile(engine, job, file, { ...flags, budgetUsd: flags.budget, signal, onQueued });
   } catch (error) {
     if (error !== signal.reason) throw error;
-    const message = 'Interrupted before all the rows were queued. Run the same command again to go on.';
-    display.say(message);
-    answer({ error: { code: 'interrupted', message } }, '');
-    process.exitCode = EXIT.interrupted;
+    endInterrupted(session, 'Interrupted before all the rows were queued. Run the same command again to go on.');
     return null;
   }
 }

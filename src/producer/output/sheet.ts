@@ -1,5 +1,6 @@
 import type { JsonSchema } from '../../core/job.js';
 import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { textOf } from '../../core/path.js';
 import type { Result } from '../../core/result.js';
 
 export interface OutputShape {
@@ -31,7 +32,7 @@ export function sheetFor({ columns, output, simulated }: OutputShape): Sheet {
   return {
     header: headerFor(columns, fields ?? ['output'], simulated ? [...OWN_COLUMNS, 'millrace_simulated'] : OWN_COLUMNS),
     cellsOf: (result) => [
-      ...columns.map((column) => textOf(ownValue(result.input, column))),
+      ...columns.map((column) => cellOf(ownValue(result.input, column))),
       ...outputCells(result.output),
       result.status,
       modelCell(result.error && `${result.error.code}: ${result.error.message}`),
@@ -68,12 +69,9 @@ function ownValue(object: JsonObject, key: string): Json {
   return Object.hasOwn(object, key) ? (object[key] ?? null) : null;
 }
 
-function textOf(value: Json): string {
-  if (value === null) return '';
-  return typeof value === 'string' ? value : JSON.stringify(value);
-}
+const cellOf = (value: Json): string => (value === null ? '' : textOf(value));
 
 function modelCell(value: Json): string {
   const wouldRun = typeof value === 'string' && FORMULA.test(value) && !NEGATIVE_NUMBER.test(value);
-  return wouldRun ? `'${value}` : textOf(value);
+  return wouldRun ? `'${value}` : cellOf(value);
 }
