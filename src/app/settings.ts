@@ -19,6 +19,7 @@ export interface SettingsChoice {
   schema?: string;
   attach?: string[];
   job?: string;
+  pack?: number;
 }
 
 const DEFAULT_CONFIG = 'millrace.yaml';
@@ -26,6 +27,13 @@ const PROMPT_JOB = 'prompt';
 
 /** The settings that a command's flags ask for. A command that only reads the store can do without a config. */
 export async function settingsFor(flags: SettingsChoice, env: Environment, needsJob: boolean): Promise<Settings> {
+  const settings = await load(flags, env, needsJob);
+  const { pack } = flags;
+  if (pack !== undefined) for (const job of Object.values(settings.jobs)) job.pack = pack;
+  return settings;
+}
+
+async function load(flags: SettingsChoice, env: Environment, needsJob: boolean): Promise<Settings> {
   const { config, prompt, model, provider, api, system, systemTemplate, schema, attach, job } = flags;
   const [given] =
     Object.entries({ prompt, model, provider, api, system, 'system-template': systemTemplate, schema, attach }).find(

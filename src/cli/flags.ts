@@ -23,6 +23,7 @@ export interface JobFlags {
   systemTemplate?: string;
   attach?: string[];
   schema?: string;
+  pack?: number;
 }
 
 export interface InputFlags {
@@ -123,7 +124,8 @@ export function jobFlags(command: Command): Command {
     .option('--model <id>', 'the model for --prompt');
   return providerFlags(command)
     .option('--system <text>', 'a system prompt for --prompt, sent as written')
-    .option('--system-template <template>', 'the same, with {{columns}} filled in');
+    .option('--system-template <template>', 'the same, with {{columns}} filled in')
+    .option('--pack <rows>', 'ask for up to this many rows in one call; 1 turns it off', count);
 }
 
 export function inputFlags(command: Command): Command {

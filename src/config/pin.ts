@@ -22,6 +22,7 @@ export function pinJob(settings: Settings, name: string, declarations: ToolDecla
     tiers: { classifier, simple, medium, complex },
     models: pinModels(settings, job),
     notifies: job.webhook && true,
+    pack: job.pack === 1 ? undefined : job.pack,
   });
   const needs = needsOf(pinned);
   if (needs.length > 0) pinned.needs = needs;

@@ -217,6 +217,8 @@ export interface Job {
   maxReplans?: number;
   maxOutputTokens?: number;
   temperature?: number;
+  /** The most rows of a batch that share one call. */
+  pack?: number;
   /** From `millrace tune`. It takes the classifier's place in choosing a model. */
   learned?: LearnedRouter;
   /** The share of cheaply routed tasks that also go to the strong model. */

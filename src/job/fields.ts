@@ -58,6 +58,8 @@ const JOB_FIELDS: Fields<Omit<Job, 'needs'>> = {
   thread: { role: 'request', since: 2 },
   attachments: { role: 'request', since: 2 },
   attachmentHosts: { role: 'operational', since: 2 },
+  // Rows in a pack can sway each other, so it makes another batch. A learned router still holds.
+  pack: { role: 'route', since: 2 },
 };
 
 /** In the same kind of order. */

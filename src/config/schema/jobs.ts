@@ -108,6 +108,7 @@ function jobShape(names: Names) {
     maxReplans: z.int().nonnegative().optional(),
     maxOutputTokens: count.optional(),
     temperature: temperature.optional(),
+    pack: count.optional(),
     audit: z.number().min(0).max(1).optional(),
     budgetUsd: amount.optional(),
     tags: tags.optional(),
