@@ -1,10 +1,11 @@
 // Packs a copy of the checkout, lints the package, installs it in an empty project, and uses it there.
+// With the argument `git`, it installs the last commit by its git URL instead.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { useInstalled } from './use-installed.mjs';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
@@ -32,7 +33,9 @@ function pack(copy) {
   const strays = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path) || LEFTOVERS.includes(path));
   assert.deepEqual(strays, []);
   assert.equal(files.find(({ path }) => path === 'dist/bin/millrace.js').mode, 0o755);
-  return join(copy, filename);
+  const tarball = join(copy, filename);
+  execFileSync('npm', ['run', '--silent', 'publint', '--', tarball], { cwd: ROOT, stdio: 'inherit' });
+  return tarball;
 }
 
 /** Many are loaded only on demand, so using the package would not show a library that is neither bundled nor installed. */
@@ -45,18 +48,19 @@ async function importEveryModule(dist) {
 
 const scratch = mkdtempSync(join(tmpdir(), 'millrace-package-'));
 try {
-  const tarball = pack(join(scratch, 'copy'));
-  execFileSync('npm', ['run', '--silent', 'publint', '--', tarball], { cwd: ROOT, stdio: 'inherit' });
-
+  const fromGit = process.argv[2] === 'git';
+  const source = fromGit ? `git+${pathToFileURL(ROOT)}` : pack(join(scratch, 'copy'));
   const project = join(scratch, 'project');
   mkdirSync(project);
   writeFileSync(join(project, 'package.json'), '{}');
-  run(project, 'npm', 'install', tarball, '--prefer-offline', '--no-audit', '--no-fund');
+  run(project, 'npm', 'install', source, '--prefer-offline', '--no-audit', '--no-fund');
   const megabytes = Number.parseInt(run(project, 'du', '-sm', 'node_modules'), 10);
   assert.ok(megabytes <= MOST_MB, `The install takes ${megabytes} MB, and may take ${MOST_MB}.`);
   await importEveryModule(join(project, 'node_modules/millrace/dist'));
   await useInstalled(project);
-  console.log(`The packed install works on Node ${process.versions.node}, in ${megabytes} MB.`);
+  console.log(
+    `The install from ${fromGit ? 'git' : 'a tarball'} works on Node ${process.versions.node}, in ${megabytes} MB.`,
+  );
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

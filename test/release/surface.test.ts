@@ -1,4 +1,5 @@
-// What docs/compatibility.md promises. A line may be added with `vitest -u`; one that goes is a breaking change.
+// What docs/compatibility.md promises. A line may be added with `vitest -u`. A release's own folder never changes.
+import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { buildProgram } from '../../src/cli/program.js';
 import * as library from '../../src/index.js';
@@ -14,8 +15,15 @@ interface Schema {
   const?: string;
 }
 
-const holds = (name: string, lines: string[]) =>
-  expect(`${[...new Set(lines)].sort().join('\n')}\n`).toMatchFileSnapshot(`surface/${name}.txt`);
+const RELEASES = readdirSync(new URL('surface', import.meta.url)).filter((name) => !name.endsWith('.txt'));
+
+async function holds(name: string, lines: string[]): Promise<void> {
+  const released = RELEASES.flatMap((version) =>
+    textOf(`test/release/surface/${version}/${name}.txt`).trim().split('\n'),
+  );
+  expect(lines).toEqual(expect.arrayContaining(released));
+  await expect(`${[...new Set(lines)].sort().join('\n')}\n`).toMatchFileSnapshot(`surface/${name}.txt`);
+}
 
 function keysOf({ properties = {}, additionalProperties, items, anyOf = [] }: Schema, parent: string): string[] {
   const path = properties.type?.const ? `${parent}(${properties.type.const})` : parent;
