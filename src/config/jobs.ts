@@ -5,6 +5,7 @@ import { answerStage, isModelStage } from '../job/stages.js';
 import { compileSchema } from '../schema/index.js';
 import { compileTemplate } from '../template/template.js';
 import { listed, suggest } from '../util/suggest.js';
+import { resolveEmbedJob } from './embeddings.js';
 import type { Problem } from './problems.js';
 import type { CheckedConfig } from './schema/config.js';
 import type { CheckedJob } from './schema/jobs.js';
@@ -19,13 +20,16 @@ type Part = Pick<CheckedJob, 'model' | 'pipeline' | 'tools'>;
 /** `codeTools` are the names of the tools defined in code. */
 export function resolveJob(
   name: string,
-  job: CheckedJob,
+  given: CheckedJob,
   config: CheckedConfig,
   codeTools: string[],
   problems: Problem[],
 ): JobSettings {
+  const unfit: Problem[] = [];
+  const job = factsOf(given).embeds ? resolveEmbedJob(given, config, unfit) : given;
   const { router: _, rules: ownRules, budgetUsd, maxSteps, cache, queue, ...rest } = job;
   const own = [
+    ...unfit,
     ...findAgentsWithoutTools(job),
     ...findUnfitFallback(job),
     ...findTwoSystems(job),
@@ -167,7 +171,10 @@ function resolveTiers(
   const own = parts[0]?.model ?? job.model;
   const tiers = { classifier: own, simple: own, medium: own, complex: own };
   if (models.length === 0) {
-    const message = "'auto', the default, needs models to choose from. Define some under models, or give a model's id.";
+    const message =
+      Object.keys(config.models).length > 0
+        ? "'auto', the default, needs a model that writes text, and each one here has api: embeddings. Add one under models, or set pipeline: embed for vectors."
+        : "'auto', the default, needs models to choose from. Define some under models, or give a model's id.";
     if (parts.some(({ model }) => model === 'auto')) problems.push({ path: ['model'], message });
     return tiers;
   }

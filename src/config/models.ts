@@ -1,5 +1,6 @@
 import type { ModelSettings, Settings } from '../core/settings.js';
 import { dialectOf } from '../job/models.js';
+import { factsOf } from '../job/pipelines.js';
 import { listed } from '../util/suggest.js';
 import { complainOfReserved } from './names.js';
 import type { Problem } from './problems.js';
@@ -25,7 +26,11 @@ export function resolveModels(
       if (message)
         problems.push({ path: ['model'], message: `${message} If it is the model's id, name the model under models.` });
     }
-    return Object.fromEntries(ids.map((id) => [id, { name: id, provider: usualProvider, id, price: null }]));
+    const apiOf = (id: string) =>
+      jobs.some((job) => job.model === id && factsOf(job).embeds) && { api: 'embeddings' as const };
+    return Object.fromEntries(
+      ids.map((id) => [id, { name: id, provider: usualProvider, id, price: null, ...apiOf(id) }]),
+    );
   }
 
   const models: Record<string, ModelSettings> = {};

@@ -85,10 +85,11 @@ function pinModels(settings: Settings, job: JobSettings): Record<string, Model> 
     // Code may ask any of them.
     ...(PIPELINES[job.pipeline].runsCode ? Object.keys(settings.models).filter((name) => !isForEmbeddings(name)) : []),
   ];
-  const unfit = !PIPELINES[job.pipeline].forwards && chosen.find(isForEmbeddings);
+  const { forwards, embeds } = PIPELINES[job.pipeline];
+  const unfit = !forwards && !embeds && chosen.find(isForEmbeddings);
   if (unfit)
     throw new UsageError(
-      `The job '${job.name}' uses the model '${unfit}', which has api: embeddings and writes no text. Choose another model.`,
+      `The job '${job.name}' uses the model '${unfit}', which has api: embeddings and writes no text. Choose another model, or set pipeline: embed for its vectors.`,
     );
   const reachable = chosen.filter((name) => name !== 'auto').flatMap((name) => fallbackChain(settings.models, name));
   return Object.fromEntries(

@@ -200,7 +200,7 @@ export interface Job {
   tools: ToolDeclaration[];
   /** 'auto', or a name in `models`. */
   model: string;
-  pipeline: PipelineName | 'auto' | 'chain' | 'custom' | 'forward';
+  pipeline: PipelineName | 'auto' | 'chain' | 'custom' | 'forward' | 'embed';
   stages?: Stage[];
   /** The name of the stage whose result is the output. By default the last. */
   answer?: string;

@@ -26,6 +26,8 @@ export interface PipelineFacts {
   runsCode?: true;
   /** Each task is one client's own request to a model. What one of them does says nothing of the others. */
   forwards?: true;
+  /** Its model has `api: embeddings`, and its output is the prompt's vector. */
+  embeds?: true;
 }
 
 const ROUTABLE: Record<PipelineName, PipelineFacts> = {
@@ -43,6 +45,7 @@ export const PIPELINES: Record<Job['pipeline'], PipelineFacts> = {
   auto: { since: 1, isOpen: true, offersTools: true },
   chain: { since: 1, hasStages: true },
   forward: { since: 2, isOneCall: true, forwards: true },
+  embed: { since: 2, isOneCall: true, embeds: true },
   custom: { since: 1, runsCode: true, offersTools: true },
 };
 

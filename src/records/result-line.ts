@@ -4,7 +4,7 @@ import { isFinished } from '../core/task.js';
 import { toUsd } from '../pricing/money.js';
 import { Ledger, readableEntries } from './ledger.js';
 import type { Ending } from './task.js';
-import { endingOf, readablePayload, taskId } from './task.js';
+import { endingOf, outputOf, readablePayload, taskId } from './task.js';
 
 export interface Presentation {
   simulated: boolean;
@@ -25,7 +25,7 @@ export function resultOf(task: StoredTask, { simulated, waitingFor }: Presentati
     row: task.row,
     status: isFinished(state) ? state : 'pending',
     input,
-    output: ending.output ?? null,
+    output: outputOf(ending),
     error: ending.error ?? null,
     route: ending.route,
     usage: ending.usage,

@@ -6,6 +6,7 @@ import type { Nanos } from '../core/money.js';
 import type { Failure, Result, Route } from '../core/result.js';
 import type { Change, NewTask, StoredTask, TaskRef } from '../core/task.js';
 import { isJsonObject } from '../util/json.js';
+import { numbersOf } from '../util/vector.js';
 import type { JournalEntry } from './journal.js';
 import { parseJournal } from './journal.js';
 
@@ -127,6 +128,12 @@ export const withoutAnswer = (lines: string, output: Json): string => lines.repl
 export const encodeEnding = (ending: Ending): string => JSON.stringify(ending);
 /** Of a finished task. */
 export const endingOf = ({ result }: StoredTask): Ending => JSON.parse(result ?? '');
+
+export const hasVector = ({ route }: Pick<Ending, 'route'>): boolean => route?.pipeline === 'embed';
+
+/** As users get it. A vector is stored more briefly than that. */
+export const outputOf = ({ route, output = null }: Pick<Ending, 'route' | 'output'>): Json =>
+  typeof output === 'string' && hasVector({ route }) ? numbersOf(output) : output;
 
 /** What a delayed or waiting task waits for, for people. */
 export function noteOf(task: StoredTask): string | null {

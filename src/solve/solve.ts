@@ -10,6 +10,7 @@ import { audited } from './audit.js';
 import { solveChain } from './chain.js';
 import { withConfidence } from './confidence.js';
 import { solveCustom } from './custom.js';
+import { solveEmbedding } from './embed.js';
 import { solveForwarded } from './forward.js';
 import { Ladder } from './ladder.js';
 import { failed } from './parts.js';
@@ -27,7 +28,7 @@ export async function solve(given: Run, task: Task): Promise<Solution> {
   const { job, prompt } = task;
   const attachments = job.attachments && attachmentsFor(job.attachments, task.attachments);
   const run = attachments ? withAttachments(given, attachments) : given;
-  const { hasStages, runsCode, forwards } = PIPELINES[job.pipeline];
+  const { hasStages, runsCode, forwards, embeds } = PIPELINES[job.pipeline];
   if (forwards) return solveForwarded(run, task);
   if (hasStages) return solveChain(run, task, solve);
   if (!runsCode && !prompt.trim() && !attachments?.length) {
@@ -36,6 +37,7 @@ export async function solve(given: Run, task: Task): Promise<Solution> {
       error: { code: 'empty_prompt', message: 'The prompt is empty for this row, so nothing was sent.' },
     };
   }
+  if (embeds) return solveEmbedding(run, task);
   if (job.confidence) return withConfidence(run, job.confidence, (watched) => solveUntuned(watched, task));
   const decision = learnedDecision(job, task);
   const solution = await (job.learned && decision

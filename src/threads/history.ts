@@ -6,7 +6,15 @@ import type { Json } from '../core/json.js';
 import type { Change, Conditions, StoredTask } from '../core/task.js';
 import { type JournalEntry, journalLine } from '../records/journal.js';
 import type { Records } from '../records/records.js';
-import { endingOf, fromOutside, journalOf, parseTaskId, readablePayload, type ThreadPlace } from '../records/task.js';
+import {
+  endingOf,
+  fromOutside,
+  journalOf,
+  outputOf,
+  parseTaskId,
+  readablePayload,
+  type ThreadPlace,
+} from '../records/task.js';
 import { SCOPE } from '../solve/step-names.js';
 import type { TaskContext } from '../worker/context.js';
 import { Park } from '../worker/park.js';
@@ -68,7 +76,7 @@ async function recordHistory(
   const earlier = tasks.flatMap((task) => {
     const payload = task && readablePayload(task);
     if (!task || !payload || payload.erased) return [];
-    const output = task.state === 'succeeded' ? (endingOf(task).output ?? null) : null;
+    const output = task.state === 'succeeded' ? outputOf(endingOf(task)) : null;
     return { id: idOf(task), input: payload.input, output };
   });
   // Noted with the copy, so that an erasure either finds it or has come first.

@@ -87,7 +87,7 @@ function jobShape(names: Names) {
     output: jsonSchema.optional(),
     tools: z.array(reference('tool', names.tools)).default([]),
     model: modelChoice(names).default('auto'),
-    pipeline: z.enum(['auto', ...ROUTABLE_PIPELINES, 'chain']).default('auto'),
+    pipeline: z.enum(['auto', ...ROUTABLE_PIPELINES, 'chain', 'embed']).default('auto'),
     stages: z.array(stageSchema(names)).min(1).optional(),
     answer: text.optional(),
     retrieval: section({
@@ -140,7 +140,7 @@ export function jobSchema(names: Names) {
 export function codeJobSchema(names: Names) {
   return section({
     ...jobShape(names),
-    pipeline: z.enum(['auto', ...ROUTABLE_PIPELINES, 'chain', 'custom']).default('auto'),
+    pipeline: z.enum(['auto', ...ROUTABLE_PIPELINES, 'chain', 'embed', 'custom']).default('auto'),
     codeVersion: text.optional(),
   }).refine((job) => (job.prompt ?? job.stages ?? job.codeVersion) !== undefined, NO_PROMPT);
 }

@@ -12,6 +12,7 @@ import { type Callee, quotable } from '../failure/kinds.js';
 import type { CallContext } from '../request/prepare.js';
 import { translateReply } from '../translate/index.js';
 import { readChoice } from './choice.js';
+import { embeddingsUsage } from './embeddings.js';
 import { readUsage } from './usage.js';
 
 /** A job sends the same with every row, so these stop or repeat its calls. Here one client's fields can draw them. */
@@ -54,12 +55,7 @@ export function readForwarded(
   const whole = (response: JsonObject) => ({ role: 'assistant' as const, content: JSON.stringify(response) });
   if (model.api === 'embeddings') {
     if (!Array.isArray(given.data) || given.data.length === 0) return undefined;
-    const { total_tokens = null, ...counts } = membersOf(given.usage);
-    const usage = { prompt_tokens: total_tokens, ...counts, completion_tokens: 0 };
-    return {
-      reply: { message: whole(given), finish: 'stop' },
-      usage: readUsage({ usage }, bytes, { role: 'assistant', content: null }, fields),
-    };
+    return { reply: { message: whole(given), finish: 'stop' }, usage: embeddingsUsage(given, bytes, fields) };
   }
   const choices = Array.isArray(completion.choices) ? completion.choices : [];
   const [choice] = choices;

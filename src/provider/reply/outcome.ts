@@ -13,6 +13,7 @@ import type { CallContext } from '../request/prepare.js';
 import { authorOf, type KeptTurn } from '../turns.js';
 import { readChoice } from './choice.js';
 import { confidenceOf } from './confidence.js';
+import { embeddingsUsage, readEmbeddings } from './embeddings.js';
 import { forOneClient, forwardedRefusal, readForwarded } from './forwarded.js';
 import { messageAsCompletion } from './messages.js';
 import { asCompletion } from './responses.js';
@@ -65,8 +66,10 @@ export function outcomeOfBody(
     return read ? { ok: true, limits, ...read } : { ok: false, limits, failure: garbage(exchange, body, callee) };
   }
 
-  const reply = plainAnswer(choice) ?? readChoice(choice);
+  const reply = context.texts ? readEmbeddings(given, context.texts) : (plainAnswer(choice) ?? readChoice(choice));
   if (!reply) return { ok: false, limits, failure: garbage(exchange, body, callee) };
+  if (context.texts)
+    return { ok: true, limits, reply, usage: embeddingsUsage(given, context.bytes, dialect.usageFields) };
   if (context.confidenceIn) reply.confidence = confidenceOf(choice, context.confidenceIn);
   const usage = readUsage(completion, context.bytes, reply.message, dialect.usageFields);
   if (hasExtras(reply.message)) (reply.message as KeptTurn).writtenBy = authorOf(context.model);

@@ -25,6 +25,8 @@ export interface CallContext {
   confidenceIn?: string[];
   /** The request is a client's own, and so is the reply. */
   isForwarded?: true;
+  /** How many vectors it asks for. */
+  texts?: number;
 }
 
 /** What shapes a request without being part of its step's hash. */
@@ -89,6 +91,7 @@ export class PreparedCall {
       asTextBytes(model.id, request.attachments);
     this.context = { model: { name: model.name, provider: model.provider, id: model.id }, bytes: this.bytes };
     if (forwarded) this.context.isForwarded = true;
+    else if (model.api === 'embeddings') this.context.texts = textsToEmbed(request).length;
     if (model.api) this.context.model.api = model.api;
     if (request.confidenceIn) this.context.confidenceIn = request.confidenceIn;
     this.tokenCharge = dialectOf(provider, model).tokenCharge;
@@ -105,9 +108,14 @@ export class PreparedCall {
   }
 }
 
+const textsToEmbed = ({ messages }: ModelRequest): string[] =>
+  messages.flatMap((message) => (message.role === 'user' ? message.content : []));
+
 function fieldsOf(provider: ProviderSettings, model: Model, request: ModelRequest, { job, isBatched }: CallOptions) {
-  if (model.api === 'embeddings')
-    throw new Error(`The model '${model.name}' has api: embeddings, and takes no messages.`);
+  if (model.api === 'embeddings') {
+    const parameters = { model: model.id, input: textsToEmbed(request), encoding_format: 'base64' };
+    return { fields: withExtraFields(parameters, provider.body, model.body), promptCacheKey: undefined };
+  }
   const asked = sendable(request, model, dialectOf(provider, model));
   const parameters = PARAMETERS[model.api ?? 'chat'](model, asked, provider) as object as JsonObject;
   // A batch is a tier of its own.

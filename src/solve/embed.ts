@@ -1,0 +1,22 @@
+import type { Route, Solution } from '../core/result.js';
+import type { Run } from '../core/run.js';
+import { modelNamed } from '../job/models.js';
+import { embed } from '../pipelines/embed.js';
+import { failed } from './parts.js';
+import type { Task } from './task.js';
+
+/** Its output is the vector as it is stored. `outputOf` in records/task.ts makes numbers of it. */
+export async function solveEmbedding(run: Run, { job, prompt }: Task): Promise<Solution> {
+  const routeTo = (name: string): Route => ({
+    model: name,
+    modelId: modelNamed(job, name).id,
+    pipeline: job.pipeline,
+    reason: `the job names the model${name === job.model ? '' : `; ${job.model} was unavailable, so its fallback ${name} replied`}`,
+  });
+  try {
+    const { model, vector } = await embed(run, 'answer', job.model, prompt);
+    return { route: routeTo(model), output: vector };
+  } catch (error) {
+    return failed(routeTo(job.model), error);
+  }
+}
