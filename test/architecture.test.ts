@@ -14,7 +14,7 @@ const LAYERS = [
   ['template'],
   ['job'],
   ['config', 'flow', 'provider', 'tools', 'pipelines', 'router', 'producer', 'simulate'],
-  ['solve'],
+  ['solve', 'learn'],
   ['worker'],
   ['engine'],
   ['cache', 'threads', 'approvals', 'webhooks', 'batch-api', 'redaction', 'tracing', 'attachments'],

@@ -6,6 +6,7 @@ import type { Json } from '../../core/json.js';
 import type { Engine } from '../../engine/engine.js';
 import { promptFor } from '../../job/prompt.js';
 import { shapeOf } from '../../job/tuning.js';
+import type { Example } from '../../learn/fit.js';
 import type { Row, Rows } from '../../producer/rows.js';
 import { allBatches } from '../../records/batch.js';
 import { scrubbed } from '../../redaction/remove.js';
@@ -14,7 +15,6 @@ import { resultPages } from '../../status/results.js';
 import { textOf } from '../../util/json.js';
 import { suggest } from '../../util/suggest.js';
 import { cut } from '../../util/text.js';
-import type { Example } from '../learn/fit.js';
 import { drawSample } from '../sample.js';
 import type { Grading } from './examples.js';
 

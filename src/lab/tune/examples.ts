@@ -1,7 +1,7 @@
 import type { Json } from '../../core/json.js';
 import type { Result } from '../../core/result.js';
 import { agree, matchesGold } from '../../job/agreement.js';
-import type { Example } from '../learn/fit.js';
+import type { Example } from '../../learn/fit.js';
 import type { Labels } from './labels.js';
 
 /** What tuning keeps of a trial's result. */

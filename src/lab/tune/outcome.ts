@@ -1,5 +1,5 @@
 import type { LearnedRouter } from '../../core/learned.js';
-import type { Fit } from '../learn/fit.js';
+import type { Fit } from '../../learn/fit.js';
 
 /** What tuning found. Money is in US dollars. */
 export interface Tuning extends Pick<LearnedRouter, 'target' | 'measure' | 'fields' | 'signal'>, Omit<Fit, 'policy'> {

@@ -1,5 +1,5 @@
 // Texts as sparse vectors.
-import { featuresOf, featureValue } from '../../router/learned/features.js';
+import { featuresOf, featureValue } from '../router/learned/features.js';
 import { mean } from './numbers.js';
 
 /** Bounds memory. A feature that first turns up after this many others is rare. */

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { fitPolicy } from '../../../src/lab/learn/fit.js';
-import { decide } from '../../../src/router/learned/decide.js';
+import { fitPolicy } from '../../src/learn/fit.js';
+import { decide } from '../../src/router/learned/decide.js';
 import {
   draw,
   filler,

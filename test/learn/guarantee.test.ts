@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { fitPolicy } from '../../../src/lab/learn/fit.js';
+import { fitPolicy } from '../../src/learn/fit.js';
 import { draw, filler, outcome, type Source, tellingConfidence, tellingLabel, tellingText, tryOut } from './rows.js';
 
 const TARGET = 0.95;

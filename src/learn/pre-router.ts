@@ -1,6 +1,6 @@
 // The pre-router, and its estimates on the sampled rows.
-import type { RiskModel } from '../../core/learned.js';
-import { riskOf } from '../../router/learned/score.js';
+import type { RiskModel } from '../core/learned.js';
+import { riskOf } from '../router/learned/score.js';
 import { Corpus, spaceOf, type Vector } from './corpus.js';
 import { correlationZ, mean, rounded, sum } from './numbers.js';
 import { predict, ridge } from './ridge.js';

@@ -1,8 +1,8 @@
 // Made-up rows whose truth is known, and what a policy does with them.
-import type { LearnedPolicy } from '../../../src/core/learned.js';
-import type { Example, Sampled } from '../../../src/lab/learn/fit.js';
-import { type Random, seededRandom } from '../../../src/lab/learn/random.js';
-import { decide } from '../../../src/router/learned/decide.js';
+import type { LearnedPolicy } from '../../src/core/learned.js';
+import type { Example, Sampled } from '../../src/learn/fit.js';
+import { type Random, seededRandom } from '../../src/learn/random.js';
+import { decide } from '../../src/router/learned/decide.js';
 
 export type Row = Example & { sampled: Sampled };
 export type Source = (random: Random) => Row;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { lowerBound, qualityOf, rowsToShow, showsTarget } from '../../../src/lab/learn/bound.js';
+import { lowerBound, qualityOf, rowsToShow, showsTarget } from '../../src/learn/bound.js';
 
 const tally = (both: number, lost = 0, gained = 0, neither = 0) => ({ both, lost, gained, neither });
 

@@ -1,5 +1,5 @@
-import type { LearnedPolicy } from '../../core/learned.js';
-import type { Guess } from '../../router/learned/score.js';
+import type { LearnedPolicy } from '../core/learned.js';
+import type { Guess } from '../router/learned/score.js';
 import { lowerBound, qualityOf, rowsToShow, showsTarget } from './bound.js';
 import { confusionsOf, fitLocal, type Local } from './local.js';
 import { designPath } from './path.js';

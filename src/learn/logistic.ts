@@ -1,6 +1,6 @@
 // Multinomial logistic regression by stochastic gradient descent.
-import type { LabelModel } from '../../core/learned.js';
-import { softmax } from '../../router/learned/score.js';
+import type { LabelModel } from '../core/learned.js';
+import { softmax } from '../router/learned/score.js';
 import { type Column, type Corpus, type Row, spaceOf, type Vector } from './corpus.js';
 import { rounded, sum } from './numbers.js';
 import { type Random, shuffled } from './random.js';

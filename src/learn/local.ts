@@ -1,6 +1,6 @@
 // The local classifier, and its guesses on the sampled rows.
-import type { LabelModel } from '../../core/learned.js';
-import { type Guess, guessLabel } from '../../router/learned/score.js';
+import type { LabelModel } from '../core/learned.js';
+import { type Guess, guessLabel } from '../router/learned/score.js';
 import { Corpus } from './corpus.js';
 import { trainLabelModel } from './logistic.js';
 import { countBy, mean, sum } from './numbers.js';

@@ -1,4 +1,4 @@
-import type { LearnedPolicy } from '../../core/learned.js';
+import type { LearnedPolicy } from '../core/learned.js';
 
 /** What the two models did with a row. Costs are in any one unit. */
 export interface Sampled {
