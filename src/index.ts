@@ -5,6 +5,7 @@ export type { WorkerEvent } from './core/events.js';
 export type { Result } from './core/result.js';
 export type { CustomPipeline, Run } from './core/run.js';
 export type { ToolContext } from './core/tool.js';
+export type { Diff } from './diff/diff.js';
 export { defineJob, defineTool, type JobDefinition, type ToolDefinition } from './library/define.js';
 export { type DocumentRow, documents } from './library/documents.js';
 export { Millrace, type OpenOptions } from './library/millrace.js';

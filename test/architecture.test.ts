@@ -18,7 +18,7 @@ const LAYERS = [
   ['worker'],
   ['engine'],
   ['cache', 'threads', 'approvals', 'webhooks', 'batch-api', 'redaction', 'tracing', 'attachments'],
-  ['status', 'costs', 'retention', 'submit', 'control', 'service', 'bullmq', 'metrics', 'lab'],
+  ['status', 'costs', 'retention', 'submit', 'control', 'service', 'bullmq', 'metrics', 'lab', 'diff'],
   ['gateway'],
   ['app'],
   ['doctor', 'library', 'server'],
@@ -28,6 +28,7 @@ const LAYERS = [
 const BESIDE: Record<string, string[]> = {
   approvals: ['webhooks'],
   webhooks: ['approvals'],
+  diff: ['status'],
   retention: ['status'],
   submit: ['status'],
   control: ['status', 'retention', 'submit'],

@@ -27,6 +27,7 @@ const EXAMPLES: Record<string, [command: string, does: string][]> = {
     ['compare tickets.csv --models cheap,strong', 'how often they agree, and what each costs'],
     ['compare labelled.csv --gold category --report compare.html', 'against your own labels'],
   ],
+  diff: [['diff march march-reworded --out changed.csv', 'what a new prompt changed']],
   tune: [
     ['tune tickets.csv --budget 2', 'agree with the strong model on 95% of rows'],
     ['tune labelled.csv --gold category --target 0.98', 'keep 98% of its accuracy'],

@@ -63,6 +63,13 @@ export function givesList(job: { stages?: Pick<Stage, 'name' | 'split' | 'forEac
 /** Of a row's whole output. */
 export const outputSchemaOf = (job: Job): JsonSchema | undefined => (givesList(job) ? { type: 'array' } : job.output);
 
+/** With that of the stage that answers, where the job declares none. */
+export function answerSchemaOf(job: Job): JsonSchema | undefined {
+  if (givesList(job)) return { type: 'array' };
+  const stage = answerStage(job);
+  return job.output ?? (stage && isModelStage(stage) ? stage.output : undefined);
+}
+
 /** The names that a stage's templates read, other than its own part. */
 export function variablesOf(stage: Stage): string[] {
   return [...compiledTemplatesOf(stage)].flatMap(([source, { variables }]) =>

@@ -14,6 +14,7 @@ import type { Json, JsonObject } from '../core/json.js';
 import type { Result } from '../core/result.js';
 import type { Environment } from '../core/settings.js';
 import { type CostLine, type CostsQuery, costs } from '../costs/costs.js';
+import { type Diff, type DiffOptions, diff } from '../diff/diff.js';
 import type { Engine } from '../engine/engine.js';
 import { erase, type Subject } from '../retention/erase.js';
 import { type FindQuery, find } from '../status/find.js';
@@ -193,6 +194,13 @@ export class Millrace {
   /** What the stored tasks cost, by a tag, `job`, `model` or `day`, dearest first. */
   async costs(query?: CostsQuery): Promise<CostLine[]> {
     return (await this.#track(costs(this.#engine, query))).costs;
+  }
+
+  /** What changed between two batches' stored results, by key or else by row. It makes no call. */
+  async diff(older: string, newer: string, options?: DiffOptions): Promise<Diff> {
+    const engine = this.#engine;
+    const warn = (message: string): void => engine.emit({ type: 'notice', level: 'warn', message });
+    return this.#track(diff(engine, older, newer, options, warn));
   }
 
   /** Puts the failed tasks back and moves the unfinished ones, to the job as it is defined now. Says how many. */

@@ -3,6 +3,7 @@
 import { withStoreView } from '../../app/store.js';
 import type { Emit } from '../../core/events.js';
 import { costs as addUp } from '../../costs/costs.js';
+import type { DiffOptions } from '../../diff/diff.js';
 import { parseTaskId, taskId } from '../../records/task.js';
 import { type FindQuery, find as findTasks } from '../../status/find.js';
 import { inspect as readTrace } from '../../status/inspect.js';
@@ -12,6 +13,7 @@ import { answerer } from '../answer.js';
 import type { StoreFlags } from '../flags.js';
 import { completing, withStoreFlags } from '../hints.js';
 import { costsText, foundText } from '../text/finding.js';
+import { plural } from '../text/format.js';
 import { listing, report } from '../text/summary.js';
 import { traceText } from '../text/trace.js';
 
@@ -47,6 +49,20 @@ export function costs(flags: StoreFlags & { by: string; since?: Date }): Promise
   return look(flags, undefined, async (view) => {
     const { costs: lines } = await addUp(view, flags);
     answerer(flags)(lines, costsText(flags.by, lines, view.simulated));
+  });
+}
+
+export async function diff(older: string, newer: string, flags: StoreFlags & DiffOptions): Promise<void> {
+  const { json, out } = flags;
+  const say = (message: string): void => void process.stderr.write(`${message}\n`);
+  const { diff: diffBatches } = await import('../../diff/diff.js');
+  const { diffText } = await import('../text/diff.js');
+  if (out !== undefined) (await import('../conclude.js')).refuseTwoOnStdout({ json, out });
+  return look(flags, older, async (view) => {
+    const found = await diffBatches(view, older, newer, flags, say);
+    if (out === '-') return say(diffText(found));
+    answerer(flags)(found, diffText(found));
+    if (out !== undefined) say(`Wrote ${plural(found.changed, 'row')} to ${out}.`);
   });
 }
 

@@ -55,4 +55,8 @@ export function declareLab(program: Command): void {
     compareFlags,
     ...shared,
   ).action(async (file, flags) => (await import('../commands/compare.js')).compare(file, flags));
+  command(program, 'diff <old> <new>', 'what changed between two batches, with no model call', storeFlags)
+    .option('--fields <names>', 'the output fields that count (default: all)', names)
+    .option('--out <file>', 'write the changed rows: .jsonl, .csv, .tsv, .json, .xlsx, .parquet, or -')
+    .action(async (older, newer, flags) => (await import('../commands/status.js')).diff(older, newer, flags));
 }

@@ -1,11 +1,11 @@
 // The files that a comparison writes.
 import type { Result } from '../../core/result.js';
+import { answerSchemaOf } from '../../job/stages.js';
 import { writeResults } from '../../producer/output/write.js';
 import { writeReport } from '../report/file.js';
 import type { Compared } from './compare.js';
 import type { Plan } from './plan.js';
 import { reportOf } from './wording.js';
-import { outputSchemaOf } from './yardstick.js';
 
 export const writeComparison = (path: string, { comparison }: Compared): Promise<void> =>
   writeReport(path, reportOf(comparison));
@@ -22,7 +22,7 @@ export async function writeDifferences(path: string, plan: Plan, { comparison, e
       return result ? [{ ...result, row: number, input }] : [];
     }),
   );
-  const [output, ...others] = plan.variants.map(({ job }) => outputSchemaOf(job));
+  const [output, ...others] = plan.variants.map(({ job }) => answerSchemaOf(job));
   const isShared = others.every((other) => JSON.stringify(other) === JSON.stringify(output));
   const columns = [...new Set(results.flatMap(({ input }) => Object.keys(input)))];
   async function* pages(): AsyncGenerator<Result[]> {

@@ -4,7 +4,7 @@ import { UsageError } from '../../core/errors.js';
 import type { Job, JsonSchema } from '../../core/job.js';
 import type { Json } from '../../core/json.js';
 import { defaultFields, isClosed } from '../../job/agreement.js';
-import { answerStage, givesList, isModelStage } from '../../job/stages.js';
+import { answerSchemaOf, answerStage, isModelStage } from '../../job/stages.js';
 import { columnsRead } from '../../router/index.js';
 import { membersOf, parseJson } from '../../schema/index.js';
 import { dereferenced } from '../../schema/walk.js';
@@ -29,16 +29,10 @@ export interface YardstickChoice {
   judge?: string;
 }
 
-export function outputSchemaOf(job: Job): JsonSchema | undefined {
-  if (givesList(job)) return { type: 'array' };
-  const stage = answerStage(job);
-  return job.output ?? (stage && isModelStage(stage) ? stage.output : undefined);
-}
-
 /** The first job gives the default fields. */
 export function chooseYardstick(jobs: Job[], choice: YardstickChoice, strong: string): Yardstick {
   const { gold, judge } = choice;
-  const written = jobs[0] && outputSchemaOf(jobs[0]);
+  const written = jobs[0] && answerSchemaOf(jobs[0]);
   const output = written && dereferenced(written);
   const fields = choice.fields ?? (judge === undefined ? usualFields(output, gold) : []);
   for (const job of jobs) {
@@ -71,7 +65,7 @@ function usualFields(output: JsonSchema | undefined, gold: string | undefined): 
 }
 
 function checkFields(job: Job, fields: string[]): void {
-  const output = outputSchemaOf(job);
+  const output = answerSchemaOf(job);
   const stage = answerStage(job);
   const isFromTool = stage && !isModelStage(stage);
   if (fields.length > 0 && !output && !isFromTool) {
