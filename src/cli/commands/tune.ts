@@ -40,6 +40,7 @@ export async function tune(file: string, flags: TuneFlags): Promise<void> {
 }
 
 function savedLine({ saved, saves }: Awaited<ReturnType<typeof tuneJob>>, path: string): string {
+  if (saved === 'none') return 'No router was saved, so the job runs as before. The answers so far are in the cache.';
   if (saved === 'kept') return `The earlier router in ${path} stays. Delete that file and tune again to replace it.`;
   if (!saves)
     return `Saved ${path}. New batches of this job now send every row to the strong model, which meets the target and may cost more than before. Delete the file to go back.`;

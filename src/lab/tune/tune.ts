@@ -43,7 +43,7 @@ export async function tune(engine: Engine, job: Job, rows: Rows, options: TuneOp
     needsModel: attaches(job),
   };
   const candidates = new Candidates(usableRows(engine, [job], rows), job, grading, gold);
-  const sample = (await drawSample(candidates, options.sample)).rows;
+  const { rows: sample, of: usable } = await drawSample(candidates, options.sample);
   if (sample.length === 0) throw nothingToLearn(candidates);
 
   const { examples, signal, spentUsd } = await askBothModels(engine, job, sample, candidates, grading, options);
@@ -60,11 +60,14 @@ export async function tune(engine: Engine, job: Job, rows: Rows, options: TuneOp
   } as const;
   const file = routerPath(engine.settings.directory, job.name, engine.simulated);
   const hasOne = existsSync(file) && (await readRouter(file, job, () => {}).catch(() => null)) !== null;
-  // A sample that proves nothing is no reason to give up a router that a better one proved.
-  const saved = hasOne ? (fit.saves ? 'replaced' : 'kept') : 'new';
+  const sampled = examples.flatMap((example) => example.sampled ?? []);
+  const isCheapFlawless = sampled.length > 0 && sampled.every(({ cheapGood, strongGood }) => cheapGood || !strongGood);
+  // A sample that proves nothing is no reason to give up a router that a better one proved. Nor is it one to send every
+  // row to the strong model, if it holds nothing against the cheap one.
+  const isWithheld = !fit.saves && (hasOne || isCheapFlawless);
+  const saved = isWithheld ? (hasOne ? 'kept' : 'none') : hasOne ? 'replaced' : 'new';
   const evidence = { confidence, rows: fit.rows, quality: fit.quality, shares: fit.shares, usdPerRow: fit.cost };
-  if (saved !== 'kept')
-    await writeRouter(file, job, { ...promise, strongUsdPerRow: fit.cost.allStrong, policy }, evidence);
+  if (!isWithheld) await writeRouter(file, job, { ...promise, strongUsdPerRow: fit.cost.allStrong, policy }, evidence);
   return {
     job: job.name,
     file,
@@ -73,6 +76,8 @@ export async function tune(engine: Engine, job: Job, rows: Rows, options: TuneOp
     confidence,
     models: { cheap: modelNamed(job, job.tiers.simple).id, strong: modelNamed(job, job.tiers.complex).id },
     ...fit,
+    rows: { ...fit.rows, drawn: sample.length, usable },
+    isCheapFlawless,
     confusions: fit.confusions.map((each) => ({
       ...each,
       label: labelText(each.label),

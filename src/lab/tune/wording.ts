@@ -22,6 +22,10 @@ export function reportOf(tuning: Tuning): Report {
     [shares.strong, `by ${models.strong}`],
   ] as const;
   const saving = `${percent(1 - cost.policy / cost.allStrong)} less than all-strong (${perThousand(cost.allStrong)})`;
+  const ofRouter: Report['facts'] = [
+    ['Routes', routes.flatMap(([share, route]) => (share > 0 ? [`${percent(share)} ${route}`] : [])).join(', ')],
+    ['Cost', `${perThousand(cost.policy)} for 1,000 rows${tuning.saves ? `, ${saving}` : ''}`],
+  ];
   const facts: Report['facts'] = [
     [
       'Target',
@@ -31,8 +35,7 @@ export function reportOf(tuning: Tuning): Report {
       'Result',
       tuning.saves ? `${percent(quality.expected)} on rows that the learner did not see` : nothingSaves(tuning),
     ],
-    ['Routes', routes.flatMap(([share, route]) => (share > 0 ? [`${percent(share)} ${route}`] : [])).join(', ')],
-    ['Cost', `${perThousand(cost.policy)} for 1,000 rows${tuning.saves ? `, ${saving}` : ''}`],
+    ...(tuning.saves || tuning.saved === 'new' ? ofRouter : []),
     ['All-cheap', `${percent(quality.allCheap)} at ${perThousand(cost.allCheap)}`],
     [
       'Sample',
@@ -58,7 +61,7 @@ export function reportOf(tuning: Tuning): Report {
     target,
     joinPoints: true,
     points: curve.map((point, index) => ({
-      label: point.chosen ? 'chosen' : index === 0 ? 'all-strong' : undefined,
+      label: point.chosen && tuning.saved !== 'none' ? 'chosen' : index === 0 ? 'all-strong' : undefined,
       costUsdPer1000: point.cost * 1000,
       quality: point.quality,
       chosen: point.chosen,
@@ -67,10 +70,31 @@ export function reportOf(tuning: Tuning): Report {
   };
 }
 
-function nothingSaves({ moreRows, models }: Tuning): string {
-  const outlook =
-    moreRows === undefined
-      ? 'More rows are unlikely to change that.'
-      : `About ${count(moreRows)} more sampled rows would help.`;
-  return `Nothing cheaper can be shown to meet the target, so every row goes to ${models.strong}. ${outlook}`;
+function nothingSaves(tuning: Tuning): string {
+  const { isCheapFlawless, models, rows, saved, measure } = tuning;
+  if (!isCheapFlawless) {
+    const outcome = saved === 'kept' ? '' : `, so every row goes to ${models.strong}`;
+    return `Nothing cheaper can be shown to meet the target${outcome}. ${moreNeeded(tuning) ?? 'More rows are unlikely to change that.'}`;
+  }
+  const record = `${models.cheap} ${measure === 'accuracy' ? 'did as well as' : 'agreed with'} ${models.strong} on every sampled row (${count(rows.sampled)})`;
+  const more = moreNeeded(tuning);
+  if (more) return `${record}, but that is too few to show the target. ${more}`;
+  return `${record}, but ${obstacle(tuning)}`;
+}
+
+function moreNeeded({ moreRows, rows: { sampled, drawn, usable } }: Tuning): string | undefined {
+  if (moreRows === undefined) return undefined;
+  // Some of the drawn rows may have said nothing.
+  const wanted = Math.ceil(((sampled + moreRows) * drawn) / sampled);
+  const remedy =
+    wanted <= usable ? 'tune again' : `the file has only ${count(usable)} to draw, so tune on a larger one`;
+  return `About ${count(moreRows)} more sampled rows would help: ${remedy} with --sample ${wanted}.`;
+}
+
+/** Where no number of rows can be named that would do. */
+function obstacle({ cost, models, target }: Tuning): string {
+  if (cost.allCheap > cost.allStrong * 0.9)
+    return `it saves under a tenth of the cost. Give the job a cheaper model than ${models.cheap}.`;
+  if (target > 0.999) return 'no likely sample can show a target this high. Lower --target.';
+  return 'that does not show the target. Check that --gold and --fields fit the output, or raise --sample.';
 }

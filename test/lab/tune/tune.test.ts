@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { Comparison } from '../../../src/lab/compare/compare.js';
 import type { Tuning } from '../../../src/lab/tune/outcome.js';
@@ -89,10 +90,26 @@ test('a model that refuses log-probabilities states its confidence, and the audi
   );
 });
 
-test('a small sample proves nothing, and a batch keeps the routing that it started with', async () => {
-  const script: Script = (call) => (call.format === 'route' ? undefined : { content: { team: 'cards' }, usage: USAGE });
+test('a flawless cheap model is not routed around, and the sample that is asked for is enough', async () => {
+  const script: Script = (call) => ({ content: { team: teamOf(scrambled(numberIn(call))) }, usage: USAGE });
   const scene = await openScene({ config: { jobs: { sort: JOB } }, script });
-  scene.write('in.jsonl', range(1, 12).map(mute));
+  scene.write('in.jsonl', range(1, 200).map(mute));
+
+  const { stdout } = await scene.cli('tune in.jsonl --sample 12');
+  expect(stdout).toContain('small agreed with large on every sampled row (12), but that is too few');
+  expect(existsSync(scene.path('sort.router.json'))).toBe(false);
+  const { value } = await scene.json<Tuning>(`tune in.jsonl ${/--sample \d+/.exec(stdout)[0]}`);
+  expect(value).toMatchObject({ saved: 'new', saves: true, shares: { strong: 0 } });
+});
+
+const disagreeing: Script = (call) =>
+  call.format === 'route'
+    ? undefined
+    : { content: { team: call.model === 'small' && numberIn(call) === 1 ? 'loans' : 'cards' }, usage: USAGE };
+
+test('a small sample proves nothing, and a batch keeps the routing that it started with', async () => {
+  const scene = await openScene({ config: { jobs: { sort: JOB } }, script: disagreeing });
+  scene.write('in.jsonl', range(1, 30).map(mute));
   await scene.cli('run in.jsonl --out out.jsonl --limit 2');
   expect((await scene.cli('tune in.jsonl')).stdout).toMatch(
     /Nothing cheaper can be shown.*About \d+ more sampled rows/,
@@ -100,7 +117,7 @@ test('a small sample proves nothing, and a batch keeps the routing that it start
   expect((await scene.cli('run in.jsonl --out out.jsonl')).stderr).toContain('keeps the routing that it started with');
   expect(scene.results().every(({ route }) => route.reason.startsWith('classified'))).toBe(true);
   await scene.cli('run in.jsonl --out out.jsonl --batch tuned');
-  expect(scene.results().map(({ route }) => route.model)).toEqual(Array(12).fill('strong'));
+  expect(scene.results().map(({ route }) => route.model)).toEqual(Array(30).fill('strong'));
 });
 
 test('a budget stops tuning, and mistakes are named before anything is sent', async () => {
@@ -120,8 +137,7 @@ test('a budget stops tuning, and mistakes are named before anything is sent', as
 });
 
 test('a comparison after tuning measures the new router', async () => {
-  const script: Script = (call) => (call.format === 'route' ? undefined : { content: { team: 'cards' }, usage: USAGE });
-  const scene = await openScene({ config: { jobs: { sort: JOB } }, script });
+  const scene = await openScene({ config: { jobs: { sort: JOB } }, script: disagreeing });
   scene.write('in.jsonl', range(1, 2).map(telling));
   const callsPerRow = async () =>
     (await scene.json<Comparison>('compare in.jsonl --models auto --gold gold')).value.variants[0]?.perRow.calls;
