@@ -25,6 +25,8 @@ const EXAMPLES: Record<string, [command: string, does: string][]> = {
   ],
   compare: [
     ['compare tickets.csv --models cheap,strong', 'how often they agree, and what each costs'],
+    ['compare tickets.csv --jobs old,new --no-reference', 'where two prompts differ'],
+    ['compare tickets.csv --pack 20', 'packed against unpacked'],
     ['compare labelled.csv --gold category --report compare.html', 'against your own labels'],
   ],
   diff: [['diff march march-reworded --out changed.csv', 'what a new prompt changed']],

@@ -77,24 +77,49 @@ test('scores each tier and the routed job against a gold column, and pays only o
 test('without gold it adds the strong model as the reference, and a budget stops it resumably', async () => {
   const jobs = {
     terse: { ...SORT, model: 'cheap', maxOutputTokens: 50 },
-    polite: { ...SORT, prompt: 'Please: {{text}}', model: 'cheap' },
+    steady: { ...SORT, temperature: 0, model: 'cheap' },
   };
   const scene = await openScene({ config: { jobs }, script: sorter });
   scene.write('in.jsonl', tickets(10));
 
-  const stopped = await scene.cli('compare in.jsonl --jobs terse,polite --budget 0.005');
+  const stopped = await scene.cli('compare in.jsonl --jobs terse,steady --budget 0.005');
   expect(stopped.code).toBe(3);
   expect(scene.simulator.calls.length).toBeGreaterThan(0);
   expect(scene.simulator.calls.filter(({ model }) => model === 'large')).toEqual([]);
 
-  const { value } = await scene.json<Comparison>('compare in.jsonl --jobs terse,polite --budget 1');
+  const { value } = await scene.json<Comparison>('compare in.jsonl --jobs terse,steady --budget 1');
   expect(value.yardstick).toEqual({ kind: 'agreement', fields: ['label'], reference: 'strong' });
   expect(value.variants.map(({ label, quality }) => [label, quality?.share])).toEqual([
     ['terse', 0.2],
-    ['polite', 0.2],
+    ['steady', 0.2],
     ['strong', 1],
   ]);
   expect(scene.simulator.calls).toHaveLength(30);
+});
+
+test('a new prompt is held against the strong model on that prompt, or against nothing', async () => {
+  const jobs = { old: { ...SORT, model: 'cheap' }, new: { ...SORT, prompt: 'Flip {{text}}', model: 'cheap' } };
+  const script: Script = (call) => {
+    const row = numberIn(promptOf(call));
+    const isFlipped = promptOf(call).startsWith('Flip') && (row > 1 || call.model === 'large');
+    return { content: { label: parity(isFlipped ? row + 1 : row), why: '' }, usage };
+  };
+  const scene = await openScene({ config: { jobs }, script });
+  scene.write('in.jsonl', tickets(10));
+
+  const { stdout } = await scene.cli('compare in.jsonl --jobs old,new --no-reference');
+  expect(stdout).toContain('They differ on 9 of 10 rows.');
+  expect(stdout).not.toMatch(/✗|% {2,}\d+ +\$/);
+  expect(scene.simulator.calls.map(({ model }) => model)).toEqual(Array(20).fill('small'));
+
+  const { value } = await scene.json<Comparison>('compare in.jsonl --jobs old,new');
+  expect(value.variants.map(({ label, reference, quality }) => [label, reference, quality?.share])).toEqual([
+    ['old', 'old / strong', 1],
+    ['new', 'new / strong', 0.9],
+    ['old / strong', 'old / strong', 1],
+    ['new / strong', 'new / strong', 1],
+  ]);
+  expect(value.bestValue).toBeNull();
 });
 
 test('a judge sees each pair in both orders, as data', async () => {

@@ -32,6 +32,7 @@ const compareFlags = (made: Command): Command =>
     .option('--gold <column>', 'the column of right answers')
     .option('--fields <names>', 'the output fields to compare (default: enums and booleans)', names)
     .option('--judge <model>', 'the model that judges free text (default: the strong one)')
+    .option('--no-reference', 'do not add the strong model; without --gold, only show where the variants differ')
     .optionsGroup('Run:')
     .option('--sample <rows>', 'how many rows to draw at random', count, 100)
     .option('--budget <usd>', 'the most that the comparison may cost, over every run of it', amount)

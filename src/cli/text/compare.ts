@@ -22,12 +22,12 @@ export function planText({ variants, cases, of, yardstick, cost }: Plan, simulat
 }
 
 export function comparisonText(comparison: Comparison): string {
-  const { yardstick, sample, costUsd, simulated } = comparison;
+  const { sample, costUsd, simulated } = comparison;
   const [scores, differences] = [scoreTable(comparison), differenceTable(comparison, SHOWN)];
   const hasMore = comparison.differences.length > SHOWN.rows;
   return paragraphs([
     simulated ? ['Simulated: a stand-in made up these answers, so the figures say nothing of real models.'] : [],
-    [`Quality is ${describeYardstick(yardstick)}. A failed row counts as wrong. Calls and tokens are for one row.`],
+    [`${describeYardstick(comparison)} Calls and tokens are for one row.`],
     table([scores.header, ...scores.rows]),
     findingsOf(comparison),
     cautionsOf(comparison),

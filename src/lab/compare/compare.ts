@@ -7,7 +7,7 @@ import { textOf } from '../../util/json.js';
 import { traceOf } from '../trace.js';
 import { runTrials, type TrialOptions } from '../trials.js';
 import { type Comparison, differencesOf, isJudgeUnsound, type Judging } from './comparison.js';
-import { type Contest, decisionOf, hearingsOf } from './judge.js';
+import { type Contest, decisionOf, hearingsOf, instructionsOf } from './judge.js';
 import { answerText, type Mark, markOf } from './marks.js';
 import type { Plan } from './plan.js';
 import { bestValue, type Entrant, scoresOf } from './scores.js';
@@ -39,6 +39,7 @@ export async function runComparison(engine: Engine, plan: Plan, options: TrialOp
   const entrants = trials.map(
     ({ summary, outcomes }, index): Entrant => ({
       label: variants[index]?.label ?? '',
+      reference: variants[index]?.reference,
       batch: summary.batch,
       traces: outcomes,
       marks: [],
@@ -47,7 +48,7 @@ export async function runComparison(engine: Engine, plan: Plan, options: TrialOp
   const open = markAnswers(plan, entrants);
   const judged = await askJudge(engine, plan, open, { ...options, budgetUsd: leftOf(options.budgetUsd, summaries) });
 
-  const scores = scoresOf(entrants, yardstick.reference);
+  const scores = scoresOf(entrants);
   const costs = [...summaries, ...(judged ? [judged.summary] : [])].map(({ costUsd }) => costUsd);
   const comparison: Comparison = {
     jobs: [...new Set(variants.map(({ job }) => job.name))],
@@ -56,8 +57,9 @@ export async function runComparison(engine: Engine, plan: Plan, options: TrialOp
     variants: scores,
     bestValue: isJudgeUnsound(judged?.judging) ? null : (bestValue(scores)?.label ?? null),
     tuned: variants.filter(({ job }) => job.learned).map(({ label }) => label),
+    ...(variants.some(({ unpacked }) => unpacked) && { packing: true }),
     judging: judged?.judging,
-    differences: differencesOf(entrants, cases, prompts, yardstick),
+    differences: differencesOf(entrants, cases, prompts[0] ?? [], yardstick),
     costUsd: costs.includes(null) ? null : toUsd(costs.reduce<number>((sum, usd) => sum + toNanos(usd ?? 0), 0)),
     ...(engine.simulated && { simulated: true }),
   };
@@ -65,28 +67,29 @@ export async function runComparison(engine: Engine, plan: Plan, options: TrialOp
 }
 
 /** Fills in the entrants' marks, and gives those that only the judge can settle. */
-function markAnswers({ yardstick, cases, prompts, instructions, judge }: Plan, entrants: Entrant[]): OpenMark[] {
-  const { reference, fields } = yardstick;
-  const references = entrants.find(({ label }) => label === reference)?.traces;
-  const standards: (Json | undefined)[] = references
-    ? references.map(({ result }) => (result.status === 'succeeded' ? result.output : undefined))
-    : cases.map(({ gold }) => gold);
-  return entrants.flatMap(({ traces, marks }) =>
-    traces.flatMap(({ result }, row) => {
+function markAnswers({ variants, yardstick, cases, prompts, judge }: Plan, entrants: Entrant[]): OpenMark[] {
+  const { fields } = yardstick;
+  return variants.flatMap(({ job, reference }, index) => {
+    const { traces = [], marks = [] } = entrants[index] ?? {};
+    const references = entrants.find(({ label }) => label === reference)?.traces;
+    const standards: (Json | undefined)[] = references
+      ? references.map(({ result }) => (result.status === 'succeeded' ? result.output : undefined))
+      : cases.map(({ gold }) => gold);
+    return traces.flatMap(({ result }, row) => {
       const mark = markOf(result, standards[row], yardstick);
       marks[row] = mark === 'for the judge' ? null : mark;
       if (mark !== 'for the judge') return [];
       const standard = references ? answerText(standards[row] ?? null, fields) : textOf(standards[row] ?? null);
       const contest: Contest = {
-        instructions,
-        task: prompts[row] ?? '',
+        instructions: instructionsOf(job),
+        task: prompts[index]?.[row] ?? '',
         answer: answerText(result.output, fields),
         standard,
       };
       if (judge?.redact) contest.row = result.input;
       return { contest, settle: (ruled: Mark) => void marks.splice(row, 1, ruled) };
-    }),
-  );
+    });
+  });
 }
 
 /** Variants that gave the same answer share one contest, so that the judge's whims cannot set them apart. */

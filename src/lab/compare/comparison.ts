@@ -2,7 +2,7 @@ import { answerKey } from '../../job/agreement.js';
 import { textOf } from '../../util/json.js';
 import type { Case } from './cases.js';
 import { answerText, type Mark } from './marks.js';
-import type { Entrant, Score } from './scores.js';
+import { type Entrant, referencesOf, type Score } from './scores.js';
 import type { Yardstick } from './yardstick.js';
 
 export interface Difference {
@@ -35,6 +35,8 @@ export interface Comparison {
   bestValue: string | null;
   /** The labels of the variants that use a tuned router. */
   tuned: string[];
+  /** Packed variants are measured against unpacked ones. */
+  packing?: true;
   judging?: Judging;
   differences: Difference[];
   /** Of the comparison itself, the judge included. */
@@ -46,13 +48,17 @@ export interface Comparison {
 export const isJudgeUnsound = (judging?: Judging): boolean =>
   judging !== undefined && judging.split > judging.contests / 2;
 
-/** Free text nearly always differs in its wording, so under a judge only a difference in the marks counts. */
+/**
+ * Free text nearly always differs in its wording, so under a judge only a difference in the marks counts,
+ * unless they were given against different references.
+ */
 export function differencesOf(
   entrants: Entrant[],
   cases: Case[],
   prompts: string[],
   { kind, fields }: Yardstick,
 ): Difference[] {
+  const goesByMarks = kind === 'judge' && referencesOf(entrants).length < 2;
   return cases.flatMap(({ row, number, gold }, index) => {
     const entries = entrants.flatMap(({ label, traces, marks }) => {
       const result = traces[index]?.result;
@@ -60,7 +66,7 @@ export function differencesOf(
     });
     const kinds = entries.map(({ result, right }) => {
       if (result.status !== 'succeeded') return 'failed';
-      return kind === 'judge' ? right !== false : answerKey(result.output, fields);
+      return goesByMarks ? right !== false : answerKey(result.output, fields);
     });
     if (new Set(kinds).size < 2) return [];
     const answers = entries.map(({ label, result, right }) =>

@@ -1,5 +1,5 @@
 // A model decides whether an answer is as good as a standard one. It never learns whose answer is whose.
-import type { JsonSchema } from '../../core/job.js';
+import type { Job, JsonSchema } from '../../core/job.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Result } from '../../core/result.js';
 import type { JobSettings } from '../../core/settings.js';
@@ -43,6 +43,8 @@ export function judgeSettings(model: string): JobSettings {
     maxSteps: 1,
   };
 }
+
+export const instructionsOf = ({ system, systemTemplate }: Job): string | undefined => system ?? systemTemplate;
 
 /** One row for each order, since judges favour a position. As a JSON string, no answer can end early and go on as ours. */
 export function hearingsOf({ instructions, task, answer, standard, row }: Contest): JsonObject[] {

@@ -15,11 +15,11 @@ import { type CostRange, estimateCost, sumCosts } from '../estimate/cost.js';
 import { answerTokens, BYTES_PER_TOKEN } from '../estimate/tokens.js';
 import { subjectMaker } from '../subjects.js';
 import { type Case, drawCases } from './cases.js';
-import { hearingsOf, judgeSettings } from './judge.js';
+import { hearingsOf, instructionsOf, judgeSettings } from './judge.js';
+import { addReferences } from './references.js';
 import {
   chooseVariants,
-  pinVariant,
-  sameVariant,
+  measuresPacking,
   settingsWithModel,
   strongModelOf,
   type Variant,
@@ -39,14 +39,18 @@ export interface Plan {
   cases: Case[];
   /** How many rows could be drawn. */
   of: number;
-  /** The task as the first job words it: its system prompt, and the prompt of each case. */
-  instructions?: string;
-  prompts: string[];
+  /** For each variant, the prompt of each case. */
+  prompts: string[][];
   /** Of running it all from the start; null if a model has no price. */
   cost: CostRange | null;
 }
 
 export async function planComparison(engine: Engine, path: string, options: PlanOptions): Promise<Plan> {
+  const { reference, jobs, models, pipelines } = options;
+  if (reference === false && !(jobs ?? models ?? pipelines) && !measuresPacking(options))
+    throw new UsageError(
+      'The usual variants include the strong model. With --no-reference, choose them with --jobs, --models or --pipelines.',
+    );
   const variants = await chooseVariants(engine, options);
   const [{ job: first }] = variants;
   const strong = strongModelOf(engine.settings, await engine.pin(first.name));
@@ -55,7 +59,11 @@ export async function planComparison(engine: Engine, path: string, options: Plan
     options,
     strong,
   );
-  if (yardstick.gold === undefined) yardstick.reference = await addReference(engine, variants, first.name, strong);
+  if (yardstick.gold === undefined && yardstick.kind !== 'none') {
+    if (measuresPacking(options)) for (const each of variants) each.reference = each.unpacked ?? each.label;
+    else await addReferences(engine, variants, strong);
+    yardstick.reference = variants[0].reference;
+  }
   if (variants.length < 2 && yardstick.gold === undefined) {
     throw new UsageError(
       `There is only ${variants[0].label} to compare. Add others with --models, --pipelines or --jobs, or give --gold COLUMN.`,
@@ -89,21 +97,12 @@ export async function planComparison(engine: Engine, path: string, options: Plan
         subjects.push(page.map(subjectMaker(engine, job, rows)));
       return subjects.flat();
     };
-    const prompts = (await subjectsOf(first)).map(({ prompt, input }) => prompt || textOf(input));
-    const plan = { variants, yardstick, judge, cases, of, instructions: first.system ?? first.systemTemplate, prompts };
-    const costs = await Promise.all(variants.map(async ({ job }) => estimateCost(job, await subjectsOf(job))));
+    const subjects = await Promise.all(variants.map(({ job }) => subjectsOf(job)));
+    const prompts = subjects.map((each) => each.map(({ prompt, input }) => prompt || textOf(input)));
+    const plan = { variants, yardstick, judge, cases, of, prompts };
+    const costs = variants.map(({ job }, index) => estimateCost(job, subjects[index] ?? []));
     return { ...plan, cost: sumCosts([...costs, ...judgeCosts(plan)]) };
   });
-}
-
-/** Gives the label of the variant that runs the job on the strong model, which is added if it was not chosen. */
-async function addReference(engine: Engine, variants: Variant[], name: string, strong: string): Promise<string> {
-  const job = await pinVariant(engine, name, { model: strong });
-  const same = sameVariant(job, variants);
-  if (same) return same.label;
-  const label = variants.some((variant) => variant.label === strong) ? `${strong} (reference)` : strong;
-  variants.push({ label, job });
-  return label;
 }
 
 async function pinJudge({ settings }: Engine, model: string, redact: Job['redact']): Promise<Job> {
@@ -121,17 +120,19 @@ async function checkRunnable({ resources, settings }: Engine, jobs: Job[], budge
 }
 
 /** From nothing, where every answer is the same as the standard, to every answer being long and judged. */
-function judgeCosts({ judge, variants, yardstick, prompts, instructions }: Omit<Plan, 'cost'>): (CostRange | null)[] {
+function judgeCosts({ judge, variants, prompts }: Omit<Plan, 'cost'>): (CostRange | null)[] {
   if (!judge) return [];
-  return variants
-    .filter(({ label }) => label !== yardstick.reference)
-    .map(({ job }) => {
-      const answer = '.'.repeat(answerTokens(job).high * BYTES_PER_TOKEN.high);
-      const hearings = prompts.flatMap((task) => hearingsOf({ instructions, task, answer, standard: answer }));
-      const cost = estimateCost(
-        judge,
-        hearings.map((input) => ({ input, prompt: String(input.contest) })),
-      );
-      return cost && { ...cost, lowUsd: 0 };
-    });
+  return variants.flatMap(({ job, label, reference }, index) => {
+    if (label === reference) return [];
+    const answer = '.'.repeat(answerTokens(job).high * BYTES_PER_TOKEN.high);
+    const instructions = instructionsOf(job);
+    const hearings = (prompts[index] ?? []).flatMap((task) =>
+      hearingsOf({ instructions, task, answer, standard: answer }),
+    );
+    const cost = estimateCost(
+      judge,
+      hearings.map((input) => ({ input, prompt: String(input.contest) })),
+    );
+    return cost && { ...cost, lowUsd: 0 };
+  });
 }

@@ -5,6 +5,7 @@ import type { Mark } from './marks.js';
 /** One variant's way through the sample. */
 export interface Entrant {
   label: string;
+  reference?: string;
   batch: string;
   traces: Trace[];
   marks: Mark[];
@@ -12,6 +13,8 @@ export interface Entrant {
 
 export interface Score {
   label: string;
+  /** The label of the variant that it is held against, which may be its own. */
+  reference?: string;
   batch: string;
   /** The share of the scored rows that it got right; null if none could be scored. */
   quality: ({ share: number; right: number; scored: number } & Interval) | null;
@@ -24,19 +27,24 @@ export interface Score {
   perRow: { calls: number; inputTokens: number; outputTokens: number };
 }
 
-/** The others are held against the reference if there is one, and otherwise against the highest score. */
-export function scoresOf(entrants: Entrant[], reference?: string): Score[] {
+export const referencesOf = (variants: { reference?: string }[]): string[] => [
+  ...new Set(variants.flatMap(({ reference }) => reference ?? [])),
+];
+
+/** Each is held against its reference if it has one, and otherwise against the highest score. */
+export function scoresOf(entrants: Entrant[]): Score[] {
   const scores = entrants.map(scoreOf);
   const [best] = scores.toSorted((a, b) => (b.quality?.share ?? -1) - (a.quality?.share ?? -1) || byCost(a, b));
-  const leader = entrants.find(({ label }) => label === (reference ?? best?.label));
   return scores.map((score, index) => {
     const entrant = entrants[index];
+    const leader = entrants.find(({ label }) => label === (score.reference ?? best?.label));
     return leader && entrant && entrant !== leader ? { ...score, behind: gapBetween(leader, entrant) } : score;
   });
 }
 
-/** The cheapest that the sample cannot tell from the best. */
+/** The cheapest that the sample cannot tell from the best. Scores against different references cannot be ranked. */
 export function bestValue(scores: Score[]): Score | undefined {
+  if (referencesOf(scores).length > 1) return undefined;
   const close = scores.filter(({ quality, behind }) => quality && quality.right > 0 && (behind?.withinNoise ?? true));
   return close.some(({ costUsdPer1000 }) => costUsdPer1000 === null) ? undefined : close.sort(byCost)[0];
 }
@@ -44,12 +52,13 @@ export function bestValue(scores: Score[]): Score | undefined {
 const byCost = (a: Score, b: Score): number =>
   (a.costUsdPer1000 ?? Number.MAX_VALUE) - (b.costUsdPer1000 ?? Number.MAX_VALUE);
 
-function scoreOf({ label, batch, traces, marks }: Entrant): Score {
+function scoreOf({ label, reference, batch, traces, marks }: Entrant): Score {
   const [scored, right] = [marks.filter((mark) => mark !== null).length, marks.filter(Boolean).length];
   const costs = traces.flatMap(({ result }) => result.costUsd ?? []);
   const times = traces.filter(({ replies }) => replies.length > 0).map(({ wireMs }) => wireMs);
   return {
     label,
+    reference,
     batch,
     quality: scored === 0 ? null : { share: right / scored, right, scored, ...shareInterval(right, scored) },
     behind: null,

@@ -1,10 +1,11 @@
-// Versions of a job that differ in their model or pipeline, pinned as if the config said so.
+// Versions of a job that differ in their model, pipeline or packing, pinned as if the config said so.
 
 import { chooseJob, pinJob, toolEntriesOf } from '../../config/pin.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
 import type { JobSettings, Settings } from '../../core/settings.js';
 import type { Engine } from '../../engine/engine.js';
+import { jobFieldsOf, needsOf } from '../../job/fields.js';
 import { PIPELINES, ROUTABLE_PIPELINES } from '../../job/pipelines.js';
 import { isModelStage } from '../../job/stages.js';
 import { lookUpPrice } from '../../pricing/price-table.js';
@@ -14,6 +15,10 @@ import { suggest } from '../../util/suggest.js';
 export interface Variant {
   label: string;
   job: Job;
+  /** The label of the same variant with one row to a call, where packing is what is measured. */
+  unpacked?: string;
+  /** The label of the variant that it is held against, which may be its own. */
+  reference?: string;
 }
 
 export interface VariantChoice {
@@ -22,11 +27,14 @@ export interface VariantChoice {
   /** Names under `models`, or `auto` for the routed job. */
   models?: string[];
   pipelines?: string[];
+  /** Above 1, each variant runs both with one row to a call and with this many. */
+  pack?: number;
 }
 
 interface Change {
   model?: string;
   pipeline?: string;
+  pack?: number;
 }
 
 const CHOOSABLE_PIPELINES = [...ROUTABLE_PIPELINES, 'auto'] as const;
@@ -42,20 +50,30 @@ export function strongModelOf({ models }: Settings, job: Job): string {
   return models.strong ? 'strong' : dearest;
 }
 
+export const measuresPacking = ({ pack = 1 }: VariantChoice): boolean => pack > 1;
+
 /** Every combination of what is chosen; by default each tier, and the job as it is. Those that are alike are run once. */
 export async function chooseVariants(engine: Engine, choice: VariantChoice): Promise<[Variant, ...Variant[]]> {
   const { settings } = engine;
   const names = (choice.jobs ?? [choice.job]).map((name) => chooseJob(settings, name));
   const variants: Variant[] = [];
+  const add = (variant: Variant): Variant => {
+    const same = sameVariant(variant.job, variants);
+    if (!same) variants.push(variant);
+    return same ?? variant;
+  };
+  const isChosen = choice.jobs || choice.pipelines || measuresPacking(choice);
   for (const name of names) {
     const own = await engine.pin(name);
-    const models = choice.models ?? (choice.jobs || choice.pipelines ? [undefined] : usualModels(settings, own));
-    for (const model of models) {
+    for (const model of choice.models ?? (isChosen ? [undefined] : usualModels(settings, own))) {
       for (const pipeline of choice.pipelines ?? [undefined]) {
-        const parts = [choice.jobs && name, model === 'auto' ? 'routed' : model, pipeline];
-        const label = parts.filter(Boolean).join(' / ') || 'as configured';
-        const variant = { label, job: await pinVariant(engine, name, { model, pipeline }) };
-        if (!sameVariant(variant.job, variants)) variants.push(variant);
+        const labelWith = (packing?: string): string =>
+          [choice.jobs && name, model === 'auto' ? 'routed' : model, pipeline, packing].filter(Boolean).join(' / ');
+        const pin = (pack?: number): Promise<Job> => pinVariant(engine, name, { model, pipeline, pack });
+        if (measuresPacking(choice)) {
+          const { label: unpacked } = add({ label: labelWith('unpacked'), job: await pin(1) });
+          add({ label: labelWith(`pack ${choice.pack}`), job: await pin(choice.pack), unpacked });
+        } else add({ label: labelWith() || 'as configured', job: await pin() });
       }
     }
   }
@@ -68,7 +86,7 @@ export function sameVariant(job: Job, variants: Variant[]): Variant | undefined 
   return variants.find((variant) => fingerprintOf(variant.job) === fingerprintOf(job));
 }
 
-export async function pinVariant(engine: Engine, name: string, { model, pipeline }: Change): Promise<Job> {
+export async function pinVariant(engine: Engine, name: string, { model, pipeline, pack }: Change): Promise<Job> {
   const own = await engine.pin(name);
   let job = engine.settings.jobs[name];
   if (model === 'auto' && !isRouted(own)) {
@@ -76,12 +94,21 @@ export async function pinVariant(engine: Engine, name: string, { model, pipeline
   }
   const newModel = model === 'auto' || (model === own.model && !own.stages) ? undefined : model;
   const newPipeline = pipeline === own.pipeline ? undefined : pipeline;
-  if (!job || (newModel ?? newPipeline) === undefined) return own;
+  const newPack = pack === (own.pack ?? 1) ? undefined : pack;
+  if (!job || (newModel ?? newPipeline) === undefined) return newPack === undefined ? own : withPack(own, newPack);
 
+  if (newPack !== undefined) job = { ...job, pack: newPack };
   if (newPipeline !== undefined) job = withPipeline(job, newPipeline, engine.settings);
   if (newModel !== undefined) job = withModel(job, newModel);
   const settings = { ...(await settingsWithModel(engine.settings, newModel)), jobs: { [name]: job } };
   return pinJob(settings, name, await engine.resources.toolbox.load(toolEntriesOf(settings, name)));
+}
+
+/** Not pinned anew, since that would lose a tuned router. */
+function withPack(job: Job, pack: number): Job {
+  const packed = jobFieldsOf({ ...job, pack: pack > 1 ? pack : undefined });
+  const needs = needsOf(packed);
+  return needs.length > 0 ? { ...packed, needs } : packed;
 }
 
 /** Without a config a model is given by its id, as it is for --model. */

@@ -11,13 +11,14 @@ import { dereferenced } from '../../schema/walk.js';
 import { isJsonObject } from '../../util/json.js';
 import { listed, suggest } from '../../util/suggest.js';
 
-/** Answers are held against the `gold` column if there is one, and otherwise against those of the `reference`. */
+/** Answers are held against the `gold` column if there is one, and otherwise against those of a reference. */
 export interface Yardstick {
-  kind: 'gold' | 'agreement' | 'judge';
+  /** `none`: nothing is scored. */
+  kind: 'gold' | 'agreement' | 'judge' | 'none';
   /** Paths in the output; none for the whole. */
   fields: string[];
   gold?: string;
-  /** The label of a variant. */
+  /** The label of the first variant's reference. */
   reference?: string;
   /** A name under `models`. */
   judge?: string;
@@ -27,6 +28,8 @@ export interface YardstickChoice {
   gold?: string;
   fields?: string[];
   judge?: string;
+  /** False runs nothing but the chosen variants. */
+  reference?: boolean;
 }
 
 /** The first job gives the default fields. */
@@ -42,6 +45,12 @@ export function chooseYardstick(jobs: Job[], choice: YardstickChoice, strong: st
         `The job '${job.name}' reads the column '${gold}', so it would be shown the right answers. Take the column out of the job, or give another as --gold.`,
       );
     }
+  }
+  if (choice.reference === false && gold === undefined) {
+    if (judge === undefined) return { kind: 'none', fields };
+    throw new UsageError(
+      'A judge needs answers to hold the others against. Give --gold COLUMN, or drop --no-reference.',
+    );
   }
   if (judge !== undefined) return { kind: 'judge', fields, gold, judge };
   if (gold !== undefined) return { kind: 'gold', fields, gold };
