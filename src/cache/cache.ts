@@ -173,10 +173,15 @@ export class FirstRows {
   }
 }
 
-/** Code of the user's own, like a tool, may depend on more than we can see. A thread's answer depends on its past. */
+/** Code of the user's own, like a tool, may depend on more than we can see. A thread's answer depends on its past, and one under a target on its batch. */
 function usesCache(job: Job, batch: Pick<Batch, 'live'>): boolean {
   return (
-    job.cache !== false && !job.thread && job.tools.length === 0 && !PIPELINES[job.pipeline].runsCode && !batch.live
+    job.cache !== false &&
+    !job.thread &&
+    !job.target &&
+    job.tools.length === 0 &&
+    !PIPELINES[job.pipeline].runsCode &&
+    !batch.live
   );
 }
 

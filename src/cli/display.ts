@@ -49,7 +49,7 @@ export class Display {
   }
 
   readonly progress = (summary: Summary): void => {
-    const { tasks, costUsd, possiblyBilledUsd, projectedCostUsd, models, waitingFor, simulated } = summary;
+    const { tasks, costUsd, possiblyBilledUsd, projectedCostUsd, models, waitingFor, target, simulated } = summary;
     const done = tasks.total - tasks.pending;
     const share = tasks.total > 0 ? done / tasks.total : 0;
     const rate = this.#rate(done);
@@ -65,6 +65,7 @@ export class Display {
         `${simulated ? 'simulated cost' : 'cost'} ${money(costUsd)}`,
         possiblyBilledUsd > 0 && `up to ${money(possiblyBilledUsd)} more possibly billed`,
         projectedCostUsd !== null && `${money(projectedCostUsd)} projected`,
+        typeof target?.saved === 'number' && target.saved > 0 && `on course to save ${percent(target.saved)}`,
         ...models.map((model) => model.tasks > 0 && `${percent(model.tasks / decided)} ${model.model}`),
       ],
       ...waitingFor.map(({ message }) => [`waiting for ${message}`]),

@@ -45,6 +45,7 @@ export interface BatchFlags {
   batchApi?: boolean;
   deadline?: string;
   fresh?: boolean;
+  target?: number;
 }
 
 export interface WorkerFlags {
@@ -153,6 +154,7 @@ export function batchFlags(command: Command): Command {
     .option('--limit <rows>', 'only the first rows; a full run later reuses them', count)
     .option('--batch-api', "half price, through the provider's Batch API; each step may take a day")
     .option('--deadline <when>', 'with --batch-api: go live in time for this, such as 6h')
+    .option('--target <share>', 'agree with the strong model this often, such as 0.95, and learn to ask it less', share)
     .option('--fresh', 'ask for every row, whatever the cache holds')
     .option('--again', 'start a new batch even though an earlier one had side effects');
 }

@@ -97,7 +97,7 @@ function pinModels(settings: Settings, job: JobSettings): Record<string, Model> 
   );
 }
 
-function pinModel(model: Model): Model {
+export function pinModel(model: Model): Model {
   const { price } = model;
   const tiers = price?.tiers?.map((tier) => ({ above: tier.above, ...pinRates(tier) }));
   return modelFieldsOf({ ...model, price: price && { ...pinRates(price), tiers } });

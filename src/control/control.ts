@@ -16,6 +16,7 @@ import { cancel as cancellation } from '../records/lifecycle.js';
 import { batchedCalls } from '../records/outbox.js';
 import { CorruptEntry } from '../records/records.js';
 import { modelsOf } from '../status/obstacles.js';
+import { cancelRounds } from '../target/records.js';
 import { suggest } from '../util/suggest.js';
 import { standInFor, unpriced } from '../worker/batch-states.js';
 import { faultTable, gateTable, pausedJobTable, pausedToolTable } from '../worker/tables.js';
@@ -93,6 +94,7 @@ export async function cancel(engine: Engine, target: Target): Promise<number> {
       await records.put(batchTable, id, { ...standInFor(id), createdAt: records.now(), cancelled: true });
     // A submit that was cut short must end too, or its batch could never be cleaned.
     const before = await readBatch(records, id);
+    await cancelRounds(records, id);
     if (unfinished === 0 && before.sealed && (await batchedCalls(records, before)) === 0) continue;
     cancelled += unfinished;
     const batch = await updateBatch(records, id, (batch) => ({ ...batch, cancelled: true, sealed: true }));

@@ -16,6 +16,8 @@ import { batchedCalls } from '../records/outbox.js';
 import { encodePayload, endingOf, fromOutside, payloadOf, readablePayload, taskId } from '../records/task.js';
 import { admitter } from '../submit/admit.js';
 import { aliasKey, fingerprintOf, unnamedBatchId } from '../submit/identity.js';
+import { withTarget } from '../target/job.js';
+import { startRounds } from '../target/records.js';
 import { hasLostHistory } from '../threads/history.js';
 import { rejoin } from '../threads/join.js';
 import { belongingsOf } from '../worker/feature.js';
@@ -139,7 +141,7 @@ async function isOutdated(engine: Engine, batch: Batch): Promise<boolean> {
   if (batch.cancelled || batch.isTrial || !(await isDefinedHere(engine, batch))) return false;
   // `fresh` turns the cache off for a batch, and makes no other version.
   const versionOf = (each: Job): string => fingerprintOf({ ...each, cache: undefined });
-  const present = versionOf(await engine.pin(batch.job));
+  const present = versionOf(await presentJob(engine, batch));
   const inUse = await Promise.all(batch.inUse.map((key) => engine.batchStates.definitionIfUsable(key)));
   return inUse.some((each) => each && versionOf(each) !== present);
 }
@@ -222,6 +224,7 @@ async function reopen(engine: Engine, batch: Batch, { movesAll = false } = {}): 
     return { batch: changed, job, pointers };
   });
 
+  if (job.target) await startRounds(records, id);
   const admit = lenient(admitter(engine, job), job);
   const expect = [batchTable.holding(id, reopened)];
   const historyOf = await historiesIn(engine, batch, job);
@@ -236,8 +239,12 @@ async function isDefinedHere(engine: Engine, batch: Batch): Promise<boolean> {
 }
 
 async function presentJob(engine: Engine, batch: Batch): Promise<Job> {
-  if (await isDefinedHere(engine, batch)) return engine.pin(batch.job);
-  return engine.batchStates.definition(batch.inUse.at(-1) ?? batch.definition);
+  if (!(await isDefinedHere(engine, batch)))
+    return engine.batchStates.definition(batch.inUse.at(-1) ?? batch.definition);
+  const job = await engine.pin(batch.job);
+  const started = await engine.batchStates.definitionIfUsable(batch.definition);
+  if (!started?.target) return job;
+  return withTarget({ ...job, cache: started.cache ?? job.cache }, started.target.share, engine.settings);
 }
 
 async function historiesIn(engine: Engine, batch: Batch, job: Job): Promise<(task: StoredTask) => History> {

@@ -53,6 +53,15 @@ export interface ToolDeclaration {
   acts?: true;
 }
 
+export interface Target {
+  /** Of the batch's rows, which must agree with the strong model. */
+  share: number;
+  /** The fields of the output that agreement is about; none for the whole answer. */
+  fields: string[];
+  /** The name of a model whose vectors help to guess. */
+  embeddings?: string;
+}
+
 /** Every test that is given must hold. */
 export interface Condition {
   /** The text that the other tests look at: this column of the input, or the whole prompt. */
@@ -219,6 +228,8 @@ export interface Job {
   temperature?: number;
   /** The most rows of a batch that share one call. */
   pack?: number;
+  /** From `--target`. The batch learns which rows need the strong model while it runs. */
+  target?: Target;
   /** From `millrace tune`. It takes the classifier's place in choosing a model. */
   learned?: LearnedRouter;
   /** The share of cheaply routed tasks that also go to the strong model. */

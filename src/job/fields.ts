@@ -57,6 +57,7 @@ const JOB_FIELDS: Fields<Omit<Job, 'needs'>> = {
   confidence: { role: 'route', since: 1 },
   thread: { role: 'request', since: 2 },
   attachments: { role: 'request', since: 2 },
+  target: { role: 'route', since: 2 },
   attachmentHosts: { role: 'operational', since: 2 },
   // Rows in a pack can sway each other, so it makes another batch. A learned router still holds.
   pack: { role: 'route', since: 2 },

@@ -8,8 +8,8 @@ import { type Random, shuffled } from './random.js';
 import type { Confusion, Example, SampledExample } from './types.js';
 
 const LEAST_LESSONS = 20;
-const MOST_LESSONS = 20_000;
-const MOST_LABELS = 500;
+export const MOST_LESSONS = 20_000;
+export const MOST_LABELS = 500;
 /** Each model goes without one part of the lessons. Where training is slow, the parts are fewer and larger. */
 const PARTS = { quick: 8, slow: 4 };
 const SLOW_ABOVE_FEATURES = 500_000;

@@ -27,6 +27,15 @@ interface Weights {
 }
 
 export function trainLabelModel(corpus: Corpus, lessons: Lesson[], random: Random): LabelModel {
+  const steps = training(corpus, lessons, random);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** The same, a lesson at a time, for a caller that has other work to keep going. */
+export function* training(corpus: Corpus, lessons: Lesson[], random: Random): Generator<void, LabelModel> {
   const labels = [...new Set(lessons.map(({ label }) => label))].sort();
   const indexOf = new Map(labels.map((label, index) => [label, index]));
   const mostColumns = Math.min(MOST_COLUMNS, Math.floor(MOST_WEIGHTS_IN_MEMORY / labels.length));
@@ -46,7 +55,10 @@ export function trainLabelModel(corpus: Corpus, lessons: Lesson[], random: Rando
   const steps = passes * rows.length;
   let left = steps;
   for (let pass = 0; pass < passes; pass++) {
-    for (const { row, label } of shuffled(rows, random)) learn(weights, row, label, (FIRST_STEP * left--) / steps);
+    for (const { row, label } of shuffled(rows, random)) {
+      learn(weights, row, label, (FIRST_STEP * left--) / steps);
+      yield;
+    }
   }
   return {
     labels,

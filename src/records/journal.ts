@@ -118,6 +118,8 @@ export type JournalEntry =
   | { type: 'value'; step: string; value: Json }
   /** The task was started again after its worker died. */
   | { type: 'restart'; at: number }
+  /** It waits for the rest of its batch, and its earmark was given back. */
+  | { type: 'rest' }
   /** The task ended, and its earmark was given back. */
   | { type: 'end' }
   /** Earlier steps no longer replay, but for those at the positions `kept`. Their costs and side effects stand. */

@@ -71,7 +71,7 @@ export class Ledger {
     if (entry.type === 'intent') this.#reserve(entry, tally);
     else if (entry.type === 'reply') this.#charge(entry, tally);
     else if (entry.type === 'miss') this.#writeOff(entry, tally);
-    else if (entry.type === 'end') this.#release(tally);
+    else if (entry.type === 'end' || entry.type === 'rest') this.#release(tally);
   }
 
   /** What an intent adds to the counters, without taking it in: a budget may yet refuse it. */

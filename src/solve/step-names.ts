@@ -14,8 +14,8 @@ export const SCOPE = {
   placeholders: '(placeholders)',
 } as const;
 
-/** An audit's steps, and the classifier's call. */
-const OVERHEAD = /^\(audit\)\/|(^|\/)route$/;
+/** An audit's steps, a target's embedding, and the classifier's call. */
+const OVERHEAD = /^\((audit|target)\)\/|(^|\/)route$/;
 const TIER_OR_ATTEMPT = /^\((cheap|strong)\)\/|(\/\((again|placeholders)\))?\.\d+$/g;
 /** In a chain or a pipeline of the user's, each step's name starts with one that the user chose. */
 const USERS_PART = /^(\([a-z]+\)\/)?[^/]*/;

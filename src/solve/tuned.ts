@@ -50,7 +50,7 @@ export async function solveTuned(
 }
 
 /** Puts the router's reason in place of the first one, which only says that the tier's job names its model. */
-function because(why: string, solution: Solution): Solution {
+export function because<Ended extends Pick<Solution, 'route'>>(why: string, solution: Ended): Ended {
   if (!solution.route) return solution;
   const reason = [why, ...solution.route.reason.split('; ').slice(1)].join('; ');
   return { ...solution, route: { ...solution.route, reason } };

@@ -11,6 +11,8 @@ import { formatUsd, toUsd } from '../pricing/money.js';
 import type { Miss } from '../records/journal.js';
 import { countTasks, readableEntries } from '../records/ledger.js';
 import { noteOf, THREAD_PAUSE } from '../records/task.js';
+import { TARGET_LANE } from '../target/records.js';
+import { targetOf } from '../target/summary.js';
 import type { CheckedState, StoreView } from '../worker/batch-states.js';
 import { fullWorkerTable } from '../worker/capacity.js';
 import { gateTable, lackTable, outboxLackTable, pausedToolTable } from '../worker/tables.js';
@@ -25,6 +27,7 @@ export interface Obstacle {
     | 'batch-api'
     | 'person'
     | 'thread'
+    | 'target'
     | 'worker'
     | 'submit'
     | 'fault'
@@ -74,6 +77,8 @@ export function isStopped(batchState: CheckedState, gates: Map<string, GateReadi
   if (counters.leased || queued !== (counters.ready ?? 0)) return false;
   if (paused) return true;
   if (batched > 0) return [...gates.values()].some(({ limit }) => limit === 'account');
+  // Its next round is due.
+  if (queued === 0 && targetOf(batchState)) return false;
   return !counters.delayed && startable(batchState).every((queue) => gates.get(queue.lane)?.limit === 'account');
 }
 
@@ -145,10 +150,12 @@ export async function obstaclesOf(
     );
   }
   if (counters.waiting) obstacles.push(...(await peopleAwaited(view, batchState)));
+  const isLearning = Boolean(counters.waiting && targetOf(batchState));
+  if (isLearning) add('target', 'the next round of learning for its target', ({ lane }) => lane === TARGET_LANE);
 
   if (
     !counters.leased &&
-    (batched > 0 || startable(batchState).length > 0) &&
+    (batched > 0 || startable(batchState).length > 0 || (isLearning && !counters.ready)) &&
     !obstacles.some(({ limit }) => limit === 'account')
   ) {
     const [lack, workers] = await Promise.all([view.records.get(lackTable, batch.id), view.records.fleet.workers()]);

@@ -11,6 +11,7 @@ import { noSuchBatch } from '../records/batch.js';
 import { countTasks } from '../records/ledger.js';
 import { batchedCalls } from '../records/outbox.js';
 import { endingOf } from '../records/task.js';
+import { type TargetSummary, targetSummary } from '../target/summary.js';
 import { type CheckedState, type StoreView, withFault } from '../worker/batch-states.js';
 import { type Hindrance, isStopped, modelsOf, type Obstacle, obstaclesOf, readGates } from './obstacles.js';
 import { threadWaitIn } from './threads.js';
@@ -49,7 +50,9 @@ export interface Summary {
   savingUsd: number | null;
   /** `agreement` is with the strong model over all rows, going by the audited ones. Null until there is an audit. */
   audit: { tasks: number; agreement: number; target: number | null } | null;
-  /** Tasks answered by a tuned router's classifier, with no call. */
+  /** Of a batch that was given one. */
+  target?: TargetSummary;
+  /** Tasks answered by a local classifier, with no call. */
   localTasks: number;
   /** Tasks answered from the cache. */
   cachedTasks: number;
@@ -187,6 +190,7 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
       .map(([code, tasks]) => ({ code, tasks }))
       .sort((a, b) => b.tasks - a.tasks),
     waitingFor: obstacles.map(({ limit, message, tool }) => ({ limit, message, ...(tool && { tool }) })),
+    ...(await targetSummary(view.records, batchState, pending > 0)),
     ...(spent && { stoppedByBudget: spent.scope }),
     ...(batch.cancelled && { cancelled: true }),
     ...(batch.live &&

@@ -17,6 +17,7 @@ import { countTasks } from '../records/ledger.js';
 import type { NewRow } from '../records/task.js';
 import { droppedRows } from '../redaction/remove.js';
 import { columnsRead, columnsUsed, untestableColumn } from '../router/index.js';
+import { withTarget } from '../target/job.js';
 import { joinRows } from '../threads/join.js';
 import { unpriced } from '../worker/batch-states.js';
 import { belongingsOf } from '../worker/feature.js';
@@ -29,6 +30,8 @@ import { rowAskedOtherwise } from './prompt-change.js';
 export interface Submission extends BatchApiOptions {
   /** Asks for every row, whatever the cache holds. */
   fresh?: boolean;
+  /** The share of the rows that must agree with the strong model, such as 0.95. The batch learns which can do without it. */
+  target?: number;
   /** Names the batch. Without it, the name is a hash of the rows and the job. */
   batch?: string;
   /** The most that the batch may cost over every run of it. */
@@ -65,8 +68,9 @@ export async function openBatch(
   given: Rows,
   options: FileSubmission,
 ): Promise<OpenBatch> {
-  const job: Job = options.fresh ? { ...defined, cache: false } : defined;
   const { records, settings } = engine;
+  const asked: Job = options.fresh ? { ...defined, cache: false } : defined;
+  const job = options.target === undefined ? asked : withTarget(asked, options.target, settings);
   checkOptions(engine, job, options);
   const isBatched = wantsBatchApi(engine, job, options);
   const kept = droppedRows(job, attachedRows(job, given, records));
@@ -111,7 +115,7 @@ export async function openBatch(
     options.onQueued?.(queued, checked ? Math.min(checked.count, limit ?? Infinity) : undefined);
   };
   const prepare = preparer(engine, pinned);
-  const admissions = engine.features.flatMap((feature) => feature.admission?.(pinned, engine) ?? []);
+  const admissions = engine.features.flatMap((feature) => feature.admission?.(pinned, engine, id) ?? []);
   const place =
     pinned.thread && !batch.isTrial ? (page: NewRow[]) => joinRows(records, pinned, batch.id, page) : undefined;
   return {
@@ -134,7 +138,11 @@ export async function openBatch(
 const nameTaken = (id: string, by: string): Refusal =>
   new Refusal('conflict', `The name '${id}' is taken by a batch with ${by}. Choose another name for this one.`);
 
-function checkOptions({ settings }: Engine, job: Job, { batch, budgetUsd, priority }: Submission): void {
+function checkOptions({ settings }: Engine, job: Job, { batch, budgetUsd, priority, limit }: FileSubmission): void {
+  if (job.target && limit !== undefined)
+    throw new UsageError(
+      'A target is proved once, for the whole batch, so it cannot go with --limit. Drop one of them.',
+    );
   if (batch !== undefined) checkBatchName(batch);
   if (budgetUsd !== undefined && !(budgetUsd >= 0 && Number.isFinite(budgetUsd))) {
     throw new UsageError(`The budget is ${budgetUsd}; expected dollars, such as 2.50.`);

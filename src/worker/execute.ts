@@ -118,7 +118,7 @@ async function finish(context: TaskContext, status: FinishedState, outcome: Outc
   if (outcome.error)
     outcome.error = { ...outcome.error, message: context.steps.report(context, outcome.error.message) };
   const { route, error } = outcome;
-  outcome.allStrong = route && !outcome.cached ? allStrongCost(job, settings, entries) : ledger.cost;
+  outcome.allStrong ??= route && !outcome.cached ? allStrongCost(job, settings, entries) : ledger.cost;
   outcome.steps = stepsTaken(job, entries);
   let ending: Transition;
   try {

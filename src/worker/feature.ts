@@ -78,7 +78,7 @@ export interface Feature extends Release<TaskContext> {
   /** A worker starts to run a task, for the first time or again. */
   onStart?(context: TaskContext): void;
   wrap?(next: Steps): Partial<Steps>;
-  admission?(job: Job, context: Pick<WorkerContext, 'records' | 'resources'>): Admission | undefined;
+  admission?(job: Job, context: Pick<WorkerContext, 'records' | 'resources'>, batch: string): Admission | undefined;
   /** Why a worker with these settings cannot run the job, with the way out. */
   lacks?(job: Job, options: ResourceOptions): string | null;
   jobs?: OutboxJobs;

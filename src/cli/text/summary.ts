@@ -32,18 +32,32 @@ export function report(summary: Summary): string {
   return printable(lines.join('\n'));
 }
 
-function routingLines({ localTasks, cachedTasks, steps, audit }: Summary): string[] {
+function routingLines({ localTasks, cachedTasks, steps, audit, target, tasks }: Summary): string[] {
   const taken = Object.entries(steps).map(([count, tasks]) => `${number(tasks)} took ${count}`);
   const isBelow = audit?.target && audit.tasks >= AUDITS_TO_WARN && audit.agreement < audit.target;
   return [
     cachedTasks > 0 && `${plural(cachedTasks, 'row')} came from the cache, at no cost.`,
-    localTasks > 0 && `The tuned router answered ${plural(localTasks, 'row')} with no call.`,
+    localTasks > 0 &&
+      `The ${target ? 'local classifier' : 'tuned router'} answered ${plural(localTasks, 'row')} with no call.`,
+    target !== undefined && targetLine(target, tasks.pending > 0),
     taken.length > 0 && `Agents' steps: ${taken.join(', ')}.`,
     audit &&
       `Audit: about ${percent(audit.agreement)} agreement with the strong model, going by ${plural(audit.tasks, 'row')}.`,
     isBelow &&
       `Warning: that is below the router's target of ${percent(audit.target ?? 0)}. The rows may have changed; tune again.`,
   ].filter((line) => typeof line === 'string');
+}
+
+function targetLine({ wanted, lowerBound, fields, saved }: NonNullable<Summary['target']>, isPending: boolean): string {
+  const about = fields.length > 0 ? ` on ${fields.join(', ')}` : '';
+  // Rounded down, since it is a promise.
+  const proof =
+    lowerBound === null
+      ? 'not proved yet'
+      : `at least ${Math.floor(lowerBound * 1000 + 1e-9) / 10}% of the rows agree with the strong model${about}, at 95% confidence`;
+  const saving =
+    saved !== null && saved > 0 ? ` It ${isPending ? 'is on course to save' : 'saved'} ${percent(saved)}.` : '';
+  return `Target of ${wanted}: ${proof}.${saving}`;
 }
 
 function costLines(summary: Summary): string[] {

@@ -1,6 +1,6 @@
 import { excerpt } from '../../util/text.js';
 
-const MOST_CHARACTERS = 900;
+export const MOST_CHARACTERS = 900;
 const TOKENS_KEPT = { first: 140, last: 70 };
 /** Pieces outnumber words ten to one, and matter most where a text has few words. */
 const MOST_PIECES = 350;

@@ -15,6 +15,13 @@ const labelWeights = memoize(
 const riskWeights = memoize((model: RiskModel) => new Map(Object.entries(model.weights)));
 
 export function guessLabel(model: LabelModel, text: string): Guess {
+  const chances = labelChances(model, text);
+  const confidence = Math.max(0, ...chances);
+  return { label: model.labels[chances.indexOf(confidence)] ?? '', confidence };
+}
+
+/** One for each of the model's labels. */
+export function labelChances(model: LabelModel, text: string): Float64Array {
   const weights = labelWeights(model);
   const features = featuresOf(text, true);
   const value = featureValue(features.size);
@@ -27,8 +34,8 @@ export function guessLabel(model: LabelModel, text: string): Guess {
       scores[label] = (scores[label] ?? 0) + value * (pairs[at + 1] ?? 0);
     }
   }
-  const best = softmax(scores);
-  return { label: model.labels[best] ?? '', confidence: scores[best] ?? 0 };
+  softmax(scores);
+  return scores;
 }
 
 export function riskOf(model: RiskModel, text: string): number {

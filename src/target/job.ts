@@ -1,0 +1,46 @@
+import { pinModel } from '../config/pin.js';
+import { UsageError } from '../core/errors.js';
+import type { Job } from '../core/job.js';
+import type { Settings } from '../core/settings.js';
+import { defaultFields, isClosed } from '../job/agreement.js';
+import { jobFieldsOf, needsOf } from '../job/fields.js';
+import { PIPELINES } from '../job/pipelines.js';
+import { dereferenced } from '../schema/walk.js';
+
+/** The job as a batch with this target runs it. Throws if agreeing with the strong model has no meaning for it. */
+export function withTarget(job: Job, share: number, settings: Settings): Job {
+  if (!(typeof share === 'number' && share >= 0.5 && share < 1))
+    throw new UsageError(`The target is ${share}; expected a share from 0.5 to under 1, such as 0.95.`);
+  const fields = defaultFields(job.output);
+  const why = unfitness(job, fields, settings);
+  if (why) throw new UsageError(`The job '${job.name}' cannot run with a target: ${why}`);
+
+  const embedder = Object.values(settings.models).find(({ api, price }) => api === 'embeddings' && price);
+  const pinned = jobFieldsOf({
+    ...job,
+    models: embedder ? { ...job.models, [embedder.name]: pinModel({ ...embedder, fallback: undefined }) } : job.models,
+    learned: undefined,
+    audit: undefined,
+    target: { share, fields, embeddings: embedder?.name },
+  });
+  return { ...pinned, needs: needsOf(pinned) };
+}
+
+function unfitness(job: Job, fields: string[], { tools }: Settings): string | undefined {
+  const { hasStages, runsCode, forwards, embeds } = PIPELINES[job.pipeline];
+  if (hasStages || runsCode || forwards || embeds)
+    return `its pipeline is '${job.pipeline}', which chooses its own models. Run it without one.`;
+  if (fields.length === 0 && !isClosed(job.output && dereferenced(job.output)))
+    return 'its output is free text, in which two right answers would differ. Give it an `output` with an enum, a boolean or a number.';
+  const acting = job.tools.find(
+    ({ acts, name, source }) => acts || Reflect.get(tools[source ?? name] ?? {}, 'approval'),
+  );
+  if (acting)
+    return `the tool '${acting.name}' has side effects or needs approval, and a row may be put to two models. Use \`millrace tune\`, which calls no such tool.`;
+  if (job.thread)
+    return 'the rows of a thread wait for each other, so they cannot be asked in rounds. Remove `thread`.';
+  if (job.model !== 'auto') return 'it names its model. Set `model: auto`.';
+  if (job.tiers.simple === job.tiers.complex) return 'its tiers are one model. Define a cheap and a strong one.';
+  const unpriced = Object.values(job.models).find(({ price }) => price === null);
+  return unpriced && `no price is known for '${unpriced.id}'. Give one under models.${unpriced.name}.price.`;
+}

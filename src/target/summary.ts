@@ -1,0 +1,38 @@
+import type { BatchState } from '../flow/batch-state.js';
+import { toUsd } from '../pricing/money.js';
+import type { Records } from '../records/records.js';
+import { progressTable } from './records.js';
+
+export interface TargetSummary {
+  wanted: number;
+  /** The agreement with the strong model that is proved at 95% confidence. Null until the rounds have ended. */
+  lowerBound: number | null;
+  /** The fields of the output that agreement is about; none for the whole answer. */
+  fields: string[];
+  /** The share of the strong model's bill that is saved, as forecast while rows are pending. Null if it is not known. */
+  saved: number | null;
+}
+
+export const targetOf = ({ jobs }: BatchState) => [...jobs.values()].find(({ target }) => target)?.target;
+
+/** Undefined for a batch without a target. The rows that finish first are the dear ones, so their average misleads. */
+export async function targetSummary(
+  records: Records,
+  batchState: BatchState,
+  isPending: boolean,
+): Promise<{ target: TargetSummary; projectedCostUsd?: number | null } | undefined> {
+  const target = targetOf(batchState);
+  if (!target) return undefined;
+  const { verdict, forecast } = (await records.get(progressTable, batchState.batch.id)) ?? {};
+  const { finishedCost = 0, allStrong = 0, cost: spent = 0 } = batchState.counters;
+  const bills = isPending ? forecast : { cost: finishedCost, allStrong };
+  return {
+    target: {
+      wanted: target.share,
+      lowerBound: verdict?.lowerBound ?? null,
+      fields: target.fields,
+      saved: bills?.allStrong ? 1 - bills.cost / bills.allStrong : null,
+    },
+    ...(isPending && { projectedCostUsd: forecast ? toUsd(Math.max(spent, Math.round(forecast.cost))) : null }),
+  };
+}
