@@ -13,7 +13,7 @@ import { chooseOutputCap } from '../worker/steps/output-cap.js';
 import { giveUp, recordMiss } from '../worker/steps/record-miss.js';
 import { recordReply } from '../worker/steps/record-reply.js';
 import { type CallKey, reserve } from '../worker/steps/reserve.js';
-import { callOutbox, isBatched, outcomeKey, outcomeTable } from './call-record.js';
+import { callOutbox, isBatched, outcomeKey, outcomeTable, queuedKey } from './call-record.js';
 import { gatherer } from './gatherer.js';
 import { leadProviderBatch } from './provider-batch.js';
 
@@ -37,6 +37,9 @@ export const batchApi: Feature = {
   jobs: { outbox: callOutbox, run: leadProviderBatch, atOnce: 4, gatherer },
 };
 
+export const requestIdOf = ({ lease }: TaskContext, { step }: CallKey): string =>
+  `${lease.task.row} ${lease.entries.length} ${digest(step).slice(0, 8)}`;
+
 /** The intent and the queued call are one write, so a call is queued exactly once. */
 async function batchCall(
   context: TaskContext,
@@ -56,7 +59,7 @@ async function batchCall(
   } = context.resources
     .client(model.provider)
     .prepare(model, { ...request, maxOutputTokens: outputCap }, { job, isBatched: true });
-  const ticket = `${lease.task.row} ${lease.entries.length} ${digest(key.step).slice(0, 8)}`;
+  const ticket = requestIdOf(context, key);
   const { attachments = [] } = request;
   const attached = attachments.length > 0 ? { marker: MARKER, attachments } : undefined;
   const call = { ticket, model, endpoint, body, bytes, attached, context: reading as unknown as Json };
@@ -69,6 +72,12 @@ async function batchCall(
   return 'type' in intent ? undefined : giveUp(context, key, intent);
 }
 
+/** A pack that a crash kept from being queued counts as not run. Its mark goes as its outcomes come, so it is read first. */
+async function readOutcome({ records, lease }: TaskContext, key: string, queuedBy: string | undefined) {
+  const isAwaited = !queuedBy || (await records.get(outcomeTable, queuedKey(lease.task.batch, queuedBy)));
+  return (await records.get(outcomeTable, key)) ?? (isAwaited ? null : { outcome: null });
+}
+
 /** Journals the outcome of a batched call, or parks the task until there is one. */
 async function collectCall(
   context: TaskContext,
@@ -77,11 +86,13 @@ async function collectCall(
   past: (Reply | Miss)[],
 ): Promise<Park | undefined> {
   const { lease, job, records } = context;
-  const { ticket = '', outputCap, at = 0 } = intent.deferred ?? {};
+  const { ticket = '', outputCap, at = 0, queuedBy } = intent.deferred ?? {};
   const asked = modelNamed(job, request.model);
   const lane = laneOf(asked);
   const key = outcomeKey(lease.task.batch, ticket);
-  const read = await records.get(outcomeTable, key).catch((error: unknown) => afterMishap(lane, records.now(), error));
+  const read = await readOutcome(context, key, queuedBy).catch((error: unknown) =>
+    afterMishap(lane, records.now(), error),
+  );
   if (read instanceof Park) return read;
   if (!read) return new Park({ to: 'waiting', lane, on: outcomeTable.holding(key, null) }, `the Batch API of ${lane}`);
 

@@ -7,6 +7,7 @@ import type { Model } from '../core/job.js';
 import type { Json } from '../core/json.js';
 import type { Settings } from '../core/settings.js';
 import { hasBatchApi } from '../job/models.js';
+import type { Layout } from '../packing/shares.js';
 import type { Batch } from '../records/batch.js';
 import { Outbox } from '../records/outbox.js';
 import { Table } from '../records/table.js';
@@ -25,6 +26,8 @@ export interface BatchedCall {
   attached?: { marker: string; attachments: Attachment[] };
   /** What the provider's client needs in order to read the reply. */
   context: Json;
+  /** For a call that rows share: how its outcome is divided, and each row's request id, which is empty once erased. */
+  pack?: { layout: Layout; tickets: string[] };
 }
 
 /** Null for a call that was never run, because its provider batch expired, failed or was cancelled. */
@@ -39,6 +42,9 @@ export const outcomeTable = new Table<{ outcome: BatchedOutcome }>('deferred', {
   batchOf: (key) => key.split(' ')[0],
 });
 export const outcomeKey = (batch: string, requestId: string): string => `${batch} ${requestId}`;
+
+/** Present while the pack that this request id leads is queued or out. It holds no outcome. */
+export const queuedKey = (batch: string, requestId: string): string => outcomeKey(batch, `${requestId} queued`);
 
 const batchesCalls = (batch: Batch): boolean => batch.batchApi === true && !batch.deadline?.isNear;
 

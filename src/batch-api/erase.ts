@@ -14,14 +14,18 @@ export async function eraseBatchedCalls(records: Records, task: StoredTask): Pro
   const { requestIds } = new Ledger(batch, readableEntries(task.journal));
   if (requestIds.length === 0) return;
   for await (const call of records.tasks(callOutbox.of(batch), { states: UNFINISHED_STATES })) {
-    if (requestIds.includes(callOutbox.payloadOf(call).ticket)) await blank(records, call);
+    const { ticket, pack } = callOutbox.payloadOf(call);
+    if ((pack?.tickets ?? [ticket]).some((id) => requestIds.includes(id))) await blank(records, call, requestIds);
   }
   for (const id of requestIds) await records.put(outcomeTable, outcomeKey(batch, id), null);
 }
 
-async function blank(records: Records, found: StoredTask): Promise<void> {
+/** The other rows of a pack are asked again if it has not been sent, and keep their answers if it has. */
+async function blank(records: Records, found: StoredTask, requestIds: string[]): Promise<void> {
   for (let call: StoredTask | null = found; call?.payload; call = await records.task(found)) {
-    const blanked = callOutbox.withPayload({ ...callOutbox.payloadOf(call), body: '', attached: undefined });
+    const { pack, ...stored } = callOutbox.payloadOf(call);
+    const others = pack && { ...pack, tickets: pack.tickets.map((id) => (requestIds.includes(id) ? '' : id)) };
+    const blanked = callOutbox.withPayload({ ...stored, body: '', attached: undefined, pack: others });
     // It is refused while a worker holds the call, which is only for as long as one request to the provider takes.
     if ((await records.commit([{ ...fromOutside(call), ...blanked }]))[0] === 'applied') return;
     await sleep(WHILE_LEASED_MS);

@@ -2,11 +2,19 @@
 // and wait with the leader's row as their progress, so the membership is in the store and survives a crash.
 
 import type { EntryWrite, StoredTask, TaskState } from '../core/task.js';
+import { divide } from '../packing/shares.js';
 import { base64Length } from '../provider/request/attachments.js';
 import { splitOutbox } from '../records/outbox.js';
 import type { Records } from '../records/records.js';
 import { fromOutside } from '../records/task.js';
-import { type BatchedCall, type BatchedOutcome, callOutbox, outcomeKey, outcomeTable } from './call-record.js';
+import {
+  type BatchedCall,
+  type BatchedOutcome,
+  callOutbox,
+  outcomeKey,
+  outcomeTable,
+  queuedKey,
+} from './call-record.js';
 
 export const MOST_LINES = 50_000;
 /** Under Groq's 100 MB, which is half of OpenAI's, with room for what each line adds around its body. */
@@ -108,9 +116,16 @@ export class Members {
     );
   }
 
-  handOver({ ticket, body }: BatchedCall, outcome: BatchedOutcome): EntryWrite[] {
-    const key = outcomeKey(splitOutbox(this.leader.batch).batch, ticket);
-    return body ? [outcomeTable.write(key, { outcome }, this.records.now())] : [];
+  handOver({ ticket, body, model, pack }: BatchedCall, outcome: BatchedOutcome): EntryWrite[] {
+    const { batch } = splitOutbox(this.leader.batch);
+    const give = (to: string, given: BatchedOutcome): EntryWrite =>
+      outcomeTable.write(outcomeKey(batch, to), { outcome: given }, this.records.now());
+    if (!pack) return body ? [give(ticket, outcome)] : [];
+    const parts = outcome ? divide(outcome, pack.layout, model) : [];
+    return [
+      ...pack.tickets.flatMap((to, place) => (to ? give(to, parts[place] ?? null) : [])),
+      outcomeTable.delete(queuedKey(batch, ticket)),
+    ];
   }
 
   #isMember(task: StoredTask): boolean {

@@ -3,6 +3,7 @@ import type { Job, Model, ToolDeclaration } from '../core/job.js';
 import type { Rates } from '../core/money.js';
 import type { JobSettings, Settings } from '../core/settings.js';
 import { jobFieldsOf, modelFieldsOf, needsOf } from '../job/fields.js';
+import { checkPack } from '../job/pack.js';
 import { PIPELINES } from '../job/pipelines.js';
 import { isModelStage, toolsNamed } from '../job/stages.js';
 import { listed, suggest } from '../util/suggest.js';
@@ -22,11 +23,12 @@ export function pinJob(settings: Settings, name: string, declarations: ToolDecla
     tiers: { classifier, simple, medium, complex },
     models: pinModels(settings, job),
     notifies: job.webhook && true,
-    pack: job.pack === 1 ? undefined : job.pack,
+    pack: job.pack === 1 && !PIPELINES[job.pipeline].embeds ? undefined : job.pack,
   });
   const needs = needsOf(pinned);
   if (needs.length > 0) pinned.needs = needs;
   checkToolUse(pinned);
+  checkPack(pinned);
   // Just what a worker will read from the store: no undefined, and nothing shared with the settings.
   const plain: Job = JSON.parse(JSON.stringify(pinned));
   // As in a worker, so that estimates go by the rates that calls will be booked at.

@@ -33,8 +33,35 @@ export interface CallFailure {
   provider?: ProviderError;
 }
 
+/** Where a row stands in a call that several share. The one at place 0 counts the call. */
+export interface PackPlace {
+  size: number;
+  place: number;
+  /** The call brought the row no answer. It is asked again in a call of at most this many rows. */
+  nextSize?: number;
+  /** So it is with every row of the call. */
+  isSplit?: true;
+}
+
+/** What makes a reply one row's part of a pack's. */
+export interface Share {
+  /** The whole call's, which alone can be priced exactly. */
+  whole: Usage;
+  /** The stretch of its cost that is this row's, from 0 to 1. */
+  span: [number, number];
+  /** Why the row has no answer: its own item is at fault, or the whole reply. */
+  fault?: 'item' | 'pack';
+}
+
 export type CallOutcome = { limits: AdvertisedLimits } & (
-  | { ok: true; reply: Omit<ModelReply, 'model'>; usage: Usage }
+  | {
+      ok: true;
+      reply: Omit<ModelReply, 'model'>;
+      usage: Usage;
+      /** For a pack, in place of the reply's `confidence`: that of each item, by its id. */
+      confidences?: Record<string, number>;
+      share?: Share;
+    }
   | { ok: false; failure: CallFailure }
 );
 

@@ -1,4 +1,4 @@
-import type { CallFailure } from './call.js';
+import type { CallFailure, PackPlace } from './call.js';
 import type { Nanos, Usage } from './money.js';
 import type { Failure, Route } from './result.js';
 import type { FinishedState } from './task.js';
@@ -11,10 +11,18 @@ interface TaskEvent {
   traceId?: string;
 }
 
+interface CallEvent extends TaskEvent {
+  model: string;
+  seconds: number;
+  batched?: true;
+  /** Each row of a pack reports its share of the reply. Only one of them reports a miss. */
+  pack?: PackPlace;
+}
+
 /** What a worker reports. Metrics and logs are both fed from these. */
 export type WorkerEvent =
-  | (TaskEvent & { type: 'reply'; model: string; seconds: number; usage: Usage; cost: Nanos | null; batched?: true })
-  | (TaskEvent & { type: 'miss'; model: string; seconds: number; failure: CallFailure; batched?: true })
+  | (CallEvent & { type: 'reply'; usage: Usage; cost: Nanos | null })
+  | (CallEvent & { type: 'miss'; failure: CallFailure })
   | (TaskEvent & { type: 'tool'; tool: string; seconds: number; ok: boolean })
   | (TaskEvent & {
       type: 'finish';

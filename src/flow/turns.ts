@@ -5,6 +5,8 @@ export interface Offer extends Queue {
   priority: number;
   /** The gate that its tasks will go through. */
   gate: string;
+  /** How many of them share a call. By default each has its own. */
+  rowsPerCall?: number;
 }
 
 /** When each queue was last drawn on, as a count of turns. */
@@ -37,7 +39,8 @@ export function shareOut(
     let left = (typeof room === 'number' ? room : room(priority)) - total;
     let rivals = offers.filter((offer) => offer.priority === priority).sort((a, b) => lastTurn(a) - lastTurn(b));
     const capacities = new Map(rivals.map(({ gate }) => [gate, capacity(gate, priority)]));
-    const roomAtGate = ({ gate }: Offer): number => (capacities.get(gate) ?? 0) - (sentTo.get(gate) ?? 0);
+    const roomAtGate = ({ gate, rowsPerCall = 1 }: Offer): number =>
+      Math.round(((capacities.get(gate) ?? 0) - (sentTo.get(gate) ?? 0)) * rowsPerCall);
     while (left > 0 && rivals.length > 0) {
       // As many rounds at once as every rival is sure of.
       const rounds = Math.max(1, Math.floor(Math.min(left, ...rivals.map(roomAtGate)) / rivals.length));
@@ -46,7 +49,7 @@ export function shareOut(
         const count = Math.min(rounds, left, offer.started + offer.fresh - has, roomAtGate(offer));
         if (count <= 0) return false;
         taken.set(offer, has + count);
-        sentTo.set(offer.gate, (sentTo.get(offer.gate) ?? 0) + count);
+        sentTo.set(offer.gate, (sentTo.get(offer.gate) ?? 0) + count / (offer.rowsPerCall ?? 1));
         turns.set(queueKey(offer), ++turn);
         left -= count;
         total += count;

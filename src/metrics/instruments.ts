@@ -37,6 +37,12 @@ export function instruments(registry: Registry) {
       'job_name',
     ]),
     audits: counter('audits', 'Cheaply routed tasks that the strong model checked.', ['job_name', 'outcome']),
+    packs: counter('packs', 'Answered calls that several rows shared.', ['model', 'job_name']),
+    packedRows: counter('packed_rows', 'Rows that got their answer from such a call.', ['model', 'job_name']),
+    packSplits: counter('pack_splits', 'Packs that were split for being refused, cut off or unreadable.', [
+      'model',
+      'job_name',
+    ]),
     toolCalls: counter('tool_calls', 'Tool calls, by how they ended.', ['tool', 'outcome']),
     toolSeconds: histogram('tool', 'The time that a tool call took.', ['tool']),
 

@@ -2,8 +2,10 @@ import type { Registry } from 'prom-client';
 import type { Emit } from '../core/events.js';
 import type { Settings } from '../core/settings.js';
 import { FINISHED_STATES } from '../core/task.js';
+import { mostRowsOf } from '../job/pack.js';
 import { toolNamesIn } from '../job/tools.js';
 import { toUsd } from '../pricing/money.js';
+import { countsCall } from '../records/ledger.js';
 import { type Instruments, instruments } from './instruments.js';
 import { FAILURE_CODES, NO_ROUTE, routesOf } from './labels.js';
 
@@ -13,11 +15,17 @@ export function workMetrics(registry: Registry, settings: Settings): Emit {
   startAtZero(meters, settings);
 
   return (event) => {
-    if (event.type === 'reply' || event.type === 'miss') {
+    if ((event.type === 'reply' || event.type === 'miss') && countsCall(event)) {
       const { model } = event;
       meters.requests.inc({ model, outcome: event.type === 'reply' ? 'ok' : OUTCOMES[event.failure.scope] });
       // A call through the Batch API waits for hours, which says nothing of the model's speed.
       if (!event.batched) meters.requestSeconds.observe({ model }, event.seconds);
+    }
+    if ((event.type === 'reply' || event.type === 'miss') && event.pack) {
+      const labels = { model: event.model, job_name: event.job };
+      if (event.type === 'reply' && countsCall(event)) meters.packs.inc(labels);
+      if (event.type === 'reply' && !event.pack.nextSize) meters.packedRows.inc(labels);
+      if (event.pack.isSplit && countsCall(event)) meters.packSplits.inc(labels);
     }
     if (event.type === 'reply') {
       const { model, job: job_name, usage } = event;
@@ -59,9 +67,12 @@ function startAtZero(meters: Instruments, settings: Settings): void {
   }
   for (const job of Object.values(settings.jobs)) {
     const job_name = job.name;
-    for (const { id: model, price } of models) {
+    for (const known of models) {
+      const { id: model, price } = known;
       for (const type of ['input', 'output']) meters.tokens.inc({ model, job_name, type }, 0);
       for (const part of [meters.cached, meters.reasoning]) part.inc({ model, job_name }, 0);
+      if (mostRowsOf(job, known) > 1)
+        for (const meter of [meters.packs, meters.packedRows, meters.packSplits]) meter.inc({ model, job_name }, 0);
       // A cost that is not known is never shown as 0.
       if (price) meters.cost.inc({ model, job_name }, 0);
     }

@@ -58,6 +58,10 @@ export function costAtPrice(usage: Usage, price: Price): Nanos {
 export const billOf = (usage: Usage, price: Price | null, conditions: Conditions = { at: Date.now() }): Nanos | null =>
   usage.reportedCost ?? (price && costAtPrice(usage, priceServed(price, usage, conditions)));
 
+/** The whole number that falls in a stretch of a total. Those of stretches that meet add up exactly. */
+export const portionOf = (total: number, [from, to]: [number, number]): number =>
+  Math.round(total * to) - Math.round(total * from);
+
 /** The most that a call of at most this size can cost: the dearest rates within reach, and every output token used. */
 export function ceilingCostOf(inputTokens: number, outputTokens: number, price: Price, mayCacheAnHour = true): Nanos {
   const at = (rates: Rates): Nanos => {

@@ -1,3 +1,4 @@
+import type { PackPlace } from '../core/call.js';
 import type { Json } from '../core/json.js';
 import type { Nanos, Usage } from '../core/money.js';
 import type { Failure } from '../core/result.js';
@@ -23,7 +24,15 @@ export interface Intent extends StepKey {
   /** The name of its model, where it goes out at an output cap that is not yet known to do. */
   probe?: string;
   /** For a call through the Batch API, which outlives the worker that made it. */
-  deferred?: { ticket: string; outputCap?: number; at: number };
+  deferred?: {
+    ticket: string;
+    outputCap?: number;
+    at: number;
+    /** For a row of a pack: the request id of the row whose write queues the call. */
+    queuedBy?: string;
+  };
+  /** `reserved` is this row's share of the call. */
+  pack?: PackPlace;
   /** On a step's first attempt. */
   sent?: Sent;
 }
@@ -43,6 +52,8 @@ export interface Reply extends StepKey {
   nextCap?: number;
   /** How much less than its reservation each lost call like this one can have cost, now that its input is counted. */
   refund?: Nanos;
+  /** The reply, usage and cost are this row's part of the call's. */
+  pack?: PackPlace;
 }
 
 /** A call that brought no reply. */
@@ -55,6 +66,7 @@ export interface Miss extends StepKey, Failure {
   retryAt?: number;
   /** It ends the step, with this error. */
   final?: true;
+  pack?: PackPlace;
 }
 
 /** Written before a tool with side effects is called. */

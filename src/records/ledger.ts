@@ -137,7 +137,7 @@ export class Ledger {
     const intent = this.#close(reply.step);
     this.#hold(tally, intent.day, cost - intent.reserved);
     this.#add(tally, intent.day, 'cost', cost);
-    addTo(tally, this.batch, counterFor('calls', modelId), 1);
+    if (countsCall(intent)) addTo(tally, this.batch, counterFor('calls', modelId), 1);
     addTo(tally, this.batch, counterFor('input', modelId), usage.inputTokens);
     addTo(tally, this.batch, counterFor('output', modelId), usage.outputTokens);
     addTo(tally, this.batch, counterFor(reply.cost === null ? 'unpriced' : 'cost', modelId), reply.cost ?? 1);
@@ -160,7 +160,7 @@ export class Ledger {
     if (!miss.possiblyBilled) return void this.#hold(tally, intent.day, -intent.reserved);
     this.#possiblyBilled.push(intent);
     this.#add(tally, intent.day, 'possiblyBilled', intent.reserved);
-    addTo(tally, this.batch, 'lostCalls', 1);
+    if (countsCall(intent)) addTo(tally, this.batch, 'lostCalls', 1);
   }
 
   #release(tally?: Tally): void {
@@ -209,6 +209,9 @@ export function readableEntries(journal: string): JournalEntry[] {
     }
   });
 }
+
+/** Of the rows that share a call, one counts it. */
+export const countsCall = ({ pack }: Pick<Intent, 'pack'>): boolean => !pack?.place;
 
 function isSameCall(a: Intent, b: Intent): boolean {
   return a.hash === b.hash && a.modelId === b.modelId && a.reserved === b.reserved;

@@ -1,6 +1,8 @@
 import type { JsonSchema } from '../core/job.js';
 import type { Json, JsonObject } from '../core/json.js';
-import { membersOf } from '../schema/index.js';
+import { membersOf, parseJson, reroot } from '../schema/index.js';
+import { listOf } from '../schema/walk.js';
+import { valueAt } from '../util/json.js';
 import { citedAnswer, queries, textTurn, toolsDescribedIn } from './pipelines.js';
 import { Prompt } from './prompt.js';
 import { formatOf } from './request.js';
@@ -10,12 +12,19 @@ import type { Answer, ChatBody, SimulatedCall } from './types.js';
 
 const MEDIUM_LENGTH = 600;
 const COMPLEX_LENGTH = 1200;
+const PACKED_FORMATS = [
+  { name: 'route', fields: ['complexity', 'approach'] },
+  { name: 'review', fields: ['problems', 'approved'] },
+  { name: 'queries', fields: ['queries'] },
+  { name: 'cited_answer', fields: ['found', 'citations', 'answer'] },
+];
 
 /** What the simulated model says when no script decides. */
 export function answerTo(call: SimulatedCall): Answer {
   const { body, format } = call;
   const prompt = Prompt.of(call);
   const schema = formatOf(body)?.schema;
+  if (schema && format === 'pack') return { content: pack(schema, call) };
   if (schema && format === 'route') return { content: route(schema, prompt) };
   if (schema && format === 'plan') return { content: plan(schema, prompt, body) };
   if (schema && format === 'queries') return { content: queries(prompt) };
@@ -30,6 +39,24 @@ export function answerTo(call: SimulatedCall): Answer {
   if (toolCall) return { toolCalls: [toolCall] };
   if (schema) return { content: JSON.stringify(sample(schema, prompt)) };
   return { content: body.response_format?.type === 'json_object' ? { answer: text } : text };
+}
+
+/** Each item gets what it would get by itself. Their format has no name here, so it is known by its fields. */
+function pack(schema: JsonSchema, call: SimulatedCall): JsonObject {
+  const { body } = call;
+  const own = reroot(schema, (root) => membersOf(valueAt(root, 'properties.items.items.properties.output')));
+  const fields = Object.keys(membersOf(own.properties));
+  const name = PACKED_FORMATS.find((known) => known.fields.every((field) => fields.includes(field)))?.name ?? 'output';
+  const isText = own.type === 'string' && Object.keys(own).length === 1;
+  const response_format = isText ? undefined : { type: 'json_schema' as const, json_schema: { name, schema: own } };
+  const items = listOf(membersOf(parseJson(Prompt.of(call).text)).items).map(membersOf);
+  return {
+    items: items.map(({ id = null, prompt }) => {
+      const messages = [{ role: 'user' as const, content: String(prompt) }];
+      const { content = null } = answerTo({ ...call, format: name, body: { ...body, messages, response_format } });
+      return { id, output: typeof content === 'string' && !isText ? (parseJson(content) ?? null) : content };
+    }),
+  };
 }
 
 function route(schema: JsonSchema, prompt: Prompt): JsonObject {

@@ -110,7 +110,7 @@ export class Dispatcher {
         return queues.map((queue) => ({
           ...queue,
           priority: state.batch.priority,
-          gate: this.#gateFor(queue, state, gates),
+          ...this.#gateFor(queue, state, gates),
         }));
       } catch (error) {
         void this.setAside(id, `Its pinned job cannot be used: ${messageOf(error)}.`);
@@ -137,8 +137,8 @@ export class Dispatcher {
   }
 
   /** The lane whose gate a queue's tasks will go through, which is added to `found`; '' for none. */
-  #gateFor(queue: Queue, { jobs, batch }: BatchState, found: Map<string, Gate>): string {
-    if (queue.lane === BUDGET_LANE || batch.cancelled) return '';
+  #gateFor(queue: Queue, { jobs, batch }: BatchState, found: Map<string, Gate>): Pick<Offer, 'gate' | 'rowsPerCall'> {
+    if (queue.lane === BUDGET_LANE || batch.cancelled) return { gate: '' };
     const { gates, resources } = this.shared;
     for (const job of [...jobs.values()].reverse()) {
       const declared = job.tools.find(({ name }) => toolLane(name) === queue.lane);
@@ -146,16 +146,16 @@ export class Dispatcher {
       const toolGate = tool && gates.ofTool(tool);
       if (toolGate) {
         found.set(queue.lane, toolGate);
-        return queue.lane;
+        return { gate: queue.lane };
       }
       const asked = Object.values(job.models).find((model) => laneOf(model) === queue.lane);
       if (!asked) continue;
-      if (!this.shared.steps.isPaced(resources.options.settings, batch, asked)) return '';
+      if (!this.shared.steps.isPaced(resources.options.settings, batch, asked)) return { gate: '' };
       const model = gates.standIn(job, asked);
       found.set(laneOf(model), gates.of(model));
-      return laneOf(model);
+      return { gate: laneOf(model), rowsPerCall: this.shared.steps.rowsPerCall(job, batch, asked) };
     }
-    return '';
+    return { gate: '' };
   }
 
   #note(topics: Topics): void {

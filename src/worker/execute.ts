@@ -78,6 +78,7 @@ export function stepsOf([feature, ...rest]: Feature[]): Steps {
     report: (_context, message) => message,
     call: attemptCall,
     isPaced: () => true,
+    rowsPerCall: () => 1,
     callTool: (context, { tool, call, whole }, given) =>
       callTool(tool, call.arguments, given, whole, (text) => context.steps.keep(context, text, tool.maxResultChars)),
     decide: () => Promise.reject(new Error('This worker cannot ask a person.')),

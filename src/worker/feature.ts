@@ -36,6 +36,8 @@ export interface Steps {
   call(context: TaskContext, key: CallKey, request: ModelRequest, past: (Reply | Miss)[]): Promise<Park | undefined>;
   /** False where `call` would not go through the model's gate. */
   isPaced(settings: Settings, batch: Batch, model: Model): boolean;
+  /** How many tasks it takes to make one call to the model. */
+  rowsPerCall(job: Job, batch: Batch, model: Model): number;
   /** A tool call that goes out now, having passed every approval and limit. */
   callTool(context: TaskContext, use: ToolUse, given: ToolContext): ReturnType<typeof callTool>;
   /** A person's decision on a tool call. `round` tells apart several requests about one call. */

@@ -92,8 +92,8 @@ export class Lease implements Writer {
     });
   }
 
-  reserve(intent: Intent, { ceilings, spawn }: Pick<Write, 'ceilings' | 'spawn'>): Promise<Verdict> {
-    return this.write({ ceilings, spawn, entry: intent, tally: this.ledger.quote(intent) });
+  reserve(intent: Intent, { ceilings, spawn, write }: Pick<Write, 'ceilings' | 'spawn' | 'write'>): Promise<Verdict> {
+    return this.write({ ceilings, spawn, write, entry: intent, tally: this.ledger.quote(intent) });
   }
 
   lose(): void {

@@ -12,7 +12,7 @@ import { type Exchange, numberIn, type ReplyHeaders } from '../http/transport.js
 import type { CallContext } from '../request/prepare.js';
 import { authorOf, type KeptTurn } from '../turns.js';
 import { readChoice } from './choice.js';
-import { confidenceOf } from './confidence.js';
+import { confidenceOf, confidencesOf } from './confidence.js';
 import { embeddingsUsage, readEmbeddings } from './embeddings.js';
 import { forOneClient, forwardedRefusal, readForwarded } from './forwarded.js';
 import { messageAsCompletion } from './messages.js';
@@ -70,9 +70,12 @@ export function outcomeOfBody(
   if (!reply) return { ok: false, limits, failure: garbage(exchange, body, callee) };
   if (context.texts)
     return { ok: true, limits, reply, usage: embeddingsUsage(given, context.bytes, dialect.usageFields) };
-  if (context.confidenceIn) reply.confidence = confidenceOf(choice, context.confidenceIn);
   const usage = readUsage(completion, context.bytes, reply.message, dialect.usageFields);
   if (hasExtras(reply.message)) (reply.message as KeptTurn).writtenBy = authorOf(context.model);
+  const { confidenceIn, isPack } = context;
+  if (confidenceIn && isPack)
+    return { ok: true, limits, reply, usage, confidences: confidencesOf(choice, confidenceIn) };
+  if (confidenceIn) reply.confidence = confidenceOf(choice, confidenceIn);
   return { ok: true, limits, reply, usage };
 }
 

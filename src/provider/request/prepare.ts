@@ -23,6 +23,8 @@ export interface CallContext {
   model: Pick<Model, 'name' | 'provider' | 'id' | 'api'>;
   bytes: number;
   confidenceIn?: string[];
+  /** That is asked of each item of a pack. */
+  isPack?: true;
   /** The request is a client's own, and so is the reply. */
   isForwarded?: true;
   /** How many vectors it asks for. */
@@ -94,6 +96,7 @@ export class PreparedCall {
     else if (model.api === 'embeddings') this.context.texts = textsToEmbed(request).length;
     if (model.api) this.context.model.api = model.api;
     if (request.confidenceIn) this.context.confidenceIn = request.confidenceIn;
+    if (request.confidenceIn && request.format?.name === 'pack') this.context.isPack = true;
     this.tokenCharge = dialectOf(provider, model).tokenCharge;
   }
 

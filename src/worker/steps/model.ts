@@ -5,12 +5,15 @@ import { ProviderRefusal, TaskError } from '../../core/errors.js';
 import type { Model } from '../../core/job.js';
 import type { Failure } from '../../core/result.js';
 import type { ModelReply, ModelRequest } from '../../core/run.js';
+import type { Call } from '../../flow/gate.js';
 import { type Demand, estimateCharge, HORIZON_MS, leastCharge, type Pace } from '../../flow/pace.js';
 import { laneOf, modelNamed } from '../../job/models.js';
+import type { PreparedCall } from '../../provider/client.js';
 import type { Miss, Reply } from '../../records/journal.js';
 import { abridge } from '../../records/transcript.js';
 import { digest } from '../../util/json.js';
 import type { TaskContext } from '../context.js';
+import type { Gate } from '../gate.js';
 import { Park } from '../park.js';
 import { chooseOutputCap } from './output-cap.js';
 import { giveUp, recordMiss } from './record-miss.js';
@@ -52,9 +55,9 @@ export async function modelStep(
       continue;
     }
     const last = past.at(-1);
-    const shortened = last?.type === 'reply' && shortenedPrompt(job, request, last);
+    const shortened = last?.type === 'reply' && !last.pack && shortenedPrompt(job, request, last);
     if (shortened) throw new TaskError('context_length', shortened);
-    if (last?.type === 'reply' && last.nextCap === undefined) return last.reply;
+    if (last?.type === 'reply' && last.nextCap === undefined && !last.pack?.nextSize) return last.reply;
     if (last?.type === 'miss' && last.final)
       throw last.provider ? new ProviderRefusal(last, last.provider) : new TaskError(last.code, last.message);
     // Whoever caught that error, as the router does for its classifier, must not send the same text anywhere else.
@@ -107,17 +110,12 @@ export async function attemptCall(
     outputCap === request.maxOutputTokens ? request : { ...request, maxOutputTokens: outputCap },
     { job, contents: key.contents ?? (request.attachments?.length ? [] : undefined) },
   );
-  // Each process's simulator has a cache of its own.
-  const { simulatorUrl = '' } = context.resources.options;
-  const promptKey = call.promptCacheKey && `${simulatorUrl}${model.id} ${call.promptCacheKey}`;
-  const hasFallback = model.fallback !== undefined;
-  const demand = { bytes: call.bytes, outputCap, tokenCharge: call.tokenCharge, promptKey, hasFallback };
+  const demand = demandOf(context, call, outputCap);
   const excess = tooLarge(gate.state.pace, demand, model, past);
   if (excess) return giveUp(context, key, excess);
 
   const { priority } = context.batchState().batch;
-  const wasClaimedForThis = lease.task.lane === laneOf(asked) && !context.hasCalled;
-  if (!wasClaimedForThis && gate.isOwedToOthers(priority)) return new Park({ to: 'ready', lane: laneOf(asked) });
+  if (jumpsQueue(context, asked, gate)) return new Park({ to: 'ready', lane: laneOf(asked) });
   const permit = await gate.enter(demand, priority, lease.ledger.started, lease.task.batch);
   if (!permit) return gates.standIn(job, asked) === model ? new Park({ to: 'ready', lane: laneOf(asked) }) : undefined;
 
@@ -146,6 +144,19 @@ export async function attemptCall(
     recordMiss(context, attempt, outcome.failure, past, isHeld);
   }
   return undefined;
+}
+
+export function demandOf({ resources }: TaskContext, call: PreparedCall, outputCap: number | undefined): Call {
+  const { model, bytes, tokenCharge, promptCacheKey } = call;
+  // Each process's simulator has a cache of its own.
+  const { simulatorUrl = '' } = resources.options;
+  const promptKey = promptCacheKey && `${simulatorUrl}${model.id} ${promptCacheKey}`;
+  return { bytes, outputCap, tokenCharge, promptKey, hasFallback: model.fallback !== undefined };
+}
+
+export function jumpsQueue({ lease, hasCalled, batchState }: TaskContext, asked: Model, gate: Gate): boolean {
+  const wasClaimedForThis = lease.task.lane === laneOf(asked) && !hasCalled;
+  return !wasClaimedForThis && gate.isOwedToOthers(batchState().batch.priority);
 }
 
 /** A call that might fit is sent, since the provider refuses one that does not at no cost. */

@@ -1,15 +1,15 @@
 // Journals a model's reply, with its cost.
 
-import type { CallOutcome } from '../../core/call.js';
+import type { CallOutcome, PackPlace } from '../../core/call.js';
 import type { Model } from '../../core/job.js';
 import type { Nanos, Price, Usage } from '../../core/money.js';
 import type { ModelRequest } from '../../core/run.js';
 import { FIRST_OUTPUT_CAP, lessonOf, nextOutputCap } from '../../flow/output-cap.js';
 import { modelNamed } from '../../job/models.js';
 import { PIPELINES } from '../../job/pipelines.js';
-import { billOf, costAtPrice, priceServed, priceUnder, tierAskedOf } from '../../pricing/money.js';
+import { billOf, costAtPrice, portionOf, priceServed, priceUnder, tierAskedOf } from '../../pricing/money.js';
 import type { Intent, Reply } from '../../records/journal.js';
-import { answeredCounter } from '../../records/ledger.js';
+import { answeredCounter, countsCall } from '../../records/ledger.js';
 import type { TaskContext } from '../context.js';
 import { noteTier, worstCase } from './reserve.js';
 
@@ -25,14 +25,16 @@ export interface Attempt {
 export function recordReply(
   context: TaskContext,
   attempt: Attempt,
-  { reply, usage }: CallOutcome & { ok: true },
+  { reply, usage, share }: CallOutcome & { ok: true },
 ): void {
   const { lease, job, records, tags } = context;
   const { request, model, intent, outputCap, ms } = attempt;
   const now = records.now();
   const isBatched = intent.deferred && true;
   const conditions = { at: now - ms, tier: tierAskedOf(model), isBatched };
-  const cost = billOf(usage, model.price, conditions);
+  const bill = billOf(share?.whole ?? usage, model.price, conditions);
+  const cost = share && bill ? portionOf(bill, share.span) : bill;
+  const calls = countsCall(intent) ? 1 : 0;
   const entry: Reply = {
     type: 'reply',
     step: intent.step,
@@ -44,10 +46,12 @@ export function recordReply(
     at: now,
     ms,
   };
+  const { pack } = intent;
+  if (pack) entry.pack = share?.fault === 'pack' ? splitOf(intent, pack) : { ...pack, nextSize: share?.fault && 1 };
   if (isBatched) {
     const live = model.price && costAtPrice(usage, priceUnder(model.price, { ...conditions, isBatched: false }));
     entry.batched = true;
-    lease.count('batchedCalls', 1);
+    lease.count('batchedCalls', calls);
     lease.count('batchSaving', (usage.reportedCost ?? live ?? 0) - (cost ?? 0));
   } else if (model.price?.listed) noteTier(context, model, usage, conditions.at);
   if (outputCap !== undefined && request.maxOutputTokens === undefined && !PIPELINES[job.pipeline].forwards) {
@@ -59,7 +63,7 @@ export function recordReply(
       for (const [counter, amount] of Object.entries(lesson)) lease.count(counter, amount);
     }
   }
-  if (!usage.estimated && model.price && lease.ledger.lostCallsLike(intent).length > 0) {
+  if (!usage.estimated && !share && model.price && lease.ledger.lostCallsLike(intent).length > 0) {
     const most = outputCap ?? Math.max(FIRST_OUTPUT_CAP, usage.outputTokens);
     const tighter = worstCase(context, model, { bytes: usage.inputTokens, outputCap: most, isBatched });
     entry.refund = Math.max(0, intent.reserved - Math.max(tighter, cost ?? 0));
@@ -76,7 +80,7 @@ export function recordReply(
   if (entry.isFallback) {
     const asked = modelNamed(job, request.model);
     const price = asked.price && priceUnder(asked.price, { at: conditions.at, tier: tierAskedOf(asked) });
-    lease.count('fallbackCalls', 1);
+    lease.count('fallbackCalls', calls);
     lease.count('fallbackExtra', cost !== null && price ? cost - costAtPrice(usage, price) : 0);
   }
   context.emit({
@@ -86,11 +90,19 @@ export function recordReply(
     usage,
     cost,
     batched: entry.batched,
+    pack: entry.pack,
     job: tags.job,
     batch: tags.batch,
     task: tags.task,
   });
 }
+
+/** A pack is halved. Through the Batch API each halving could take a day, so its rows go one by one. */
+export const splitOf = ({ deferred }: Intent, pack: PackPlace): PackPlace => ({
+  ...pack,
+  nextSize: deferred ? 1 : Math.ceil(pack.size / 2),
+  isSplit: true,
+});
 
 /** Against the same tokens with no cache. A call that only writes to it saves less than nothing. */
 function cacheSaving(usage: Usage, price: Price): Nanos {

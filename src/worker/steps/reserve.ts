@@ -29,8 +29,8 @@ import { Park } from '../park.js';
 import { needKey, needTable } from '../tables.js';
 import type { OutputCap } from './output-cap.js';
 
-export type CallKey = Pick<Intent, 'step' | 'hash' | 'sent' | 'deferred'> &
-  Pick<Write, 'spawn'> & {
+export type CallKey = Pick<Intent, 'step' | 'hash' | 'sent' | 'deferred' | 'pack'> &
+  Pick<Write, 'spawn' | 'write'> & {
     /** The bytes of the request's attachments, which are never journaled. */
     contents?: Uint8Array[];
   };
@@ -68,7 +68,7 @@ export async function reserve(
 
 async function reserveInStore(
   context: TaskContext,
-  { step, hash, sent, deferred, spawn }: CallKey,
+  { step, hash, sent, deferred, pack, spawn, write }: CallKey,
   model: Model,
   worst: Nanos,
   { probe }: OutputCap,
@@ -91,6 +91,7 @@ async function reserveInStore(
     hash,
     sent,
     deferred,
+    pack,
     modelId: model.id,
     reserved: worst,
     day,
@@ -109,6 +110,7 @@ async function reserveInStore(
   const verdict = await lease.reserve(intent, {
     ceilings: fewProbes ? [...(ceilings ?? []), fewProbes] : ceilings,
     spawn,
+    write,
   });
   if (verdict === 'applied') return intent;
   if (verdict === 'fenced') return new Park({ to: 'ready', lane: laneOf(model) });

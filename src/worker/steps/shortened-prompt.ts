@@ -40,7 +40,11 @@ const fewestInTemplate = memoize(({ prompt = '', stages = [] }: Job) =>
 );
 
 /** The task's error, if the reply is to less than what was sent. */
-export function shortenedPrompt(job: Job, { messages }: ModelRequest, { usage, reply }: Reply): string | undefined {
+export function shortenedPrompt(
+  job: Job,
+  { messages }: ModelRequest,
+  { usage, reply }: Pick<Reply, 'usage' | 'reply'>,
+): string | undefined {
   const counted = usage.inputTokens;
   if (usage.estimated || counted < SMALLEST_COUNT) return undefined;
   // Its cached tokens were counted beside the others, so the whole is not known.
