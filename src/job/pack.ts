@@ -15,11 +15,14 @@ export function mostRowsOf(
   return pack ?? (embedsEveryRow ? USUAL_TEXTS_TO_EMBED : 1);
 }
 
+export function packObstacleOf(job: Job): string | undefined {
+  if (attaches(job)) return 'it has attachments, and a model could not tell whose they are';
+  if (PIPELINES[job.pipeline].isAgent && job.model !== 'auto') return "an agent's turns are its own conversation";
+  return undefined;
+}
+
 export function checkPack(job: Job): void {
-  if (job.pack === undefined) return;
-  const obstacle = attaches(job)
-    ? 'it has attachments, and a model could not tell whose they are'
-    : PIPELINES[job.pipeline].isAgent && job.model !== 'auto' && "an agent's turns are its own conversation";
+  const obstacle = job.pack !== undefined && packObstacleOf(job);
   if (obstacle)
     throw new UsageError(`The job '${job.name}' cannot be packed: ${obstacle}. Remove pack, or give --pack 1.`);
 }

@@ -4,7 +4,8 @@ import type { JournalEntry, Reply } from '../records/journal.js';
 /** A finished row, with what its journal says of its calls. */
 export interface Trace {
   result: Result;
-  replies: Pick<Reply, 'modelId' | 'usage' | 'ms'>[];
+  /** `share` is the row's part of the call: less than 1 in a pack. */
+  replies: (Pick<Reply, 'modelId' | 'usage' | 'ms'> & { share: number })[];
   /** The time in which it had a call in flight. Waits for a quota are left out, and parallel calls count once. */
   wireMs: number;
 }
@@ -18,6 +19,8 @@ export function traceOf(result: Result, journal: JournalEntry[]): Trace {
   }
   const replies = calls
     .filter((call) => call.type === 'reply')
-    .map(({ modelId, usage, ms }) => ({ modelId, usage, ms }));
+    .map(({ modelId, usage, ms, pack }) => ({ modelId, usage, ms, share: 1 / (pack?.size ?? 1) }));
   return { result, replies, wireMs };
 }
+
+export const callsOf = ({ replies }: Trace): number => replies.reduce((sum, { share }) => sum + share, 0);

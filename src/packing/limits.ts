@@ -43,14 +43,25 @@ export function limitsOf(
   isBatched: boolean,
 ): Limits {
   const tpm = isBatched ? Infinity : quotaOf(context.gates.of(model).state.pace).tpm;
+  if (model.api === 'embeddings') return limitsWithin(model, request, rows, { tpm, shared: 0 });
+  const shared = Buffer.byteLength(JSON.stringify(packRequest(context.job, model, request, [])));
+  const alone = chooseOutputCap(context, model, request, [], isBatched).tokens;
+  return limitsWithin(model, request, rows, { tpm, shared, alone });
+}
+
+/** `shared`: the bytes of a pack with no rows. `alone`: the output cap that a row would have in a call of its own. */
+export function limitsWithin(
+  model: Model,
+  request: ModelRequest,
+  rows: number,
+  { tpm, shared, alone }: { tpm: number; shared: number; alone?: number },
+): Limits {
   if (model.api === 'embeddings') {
     const bytesEach = Math.min(EMBEDDINGS.bytesEach, (model.contextTokens ?? Infinity) * 4);
     const { texts, bytes } = EMBEDDINGS;
     return { rows: Math.min(rows, texts), bytes, tokens: tpm, capEach: undefined, outputEach: 0, bytesEach };
   }
-  const shared = Buffer.byteLength(JSON.stringify(packRequest(context.job, model, request, [])));
   const tokens = Math.min(tpm, model.contextTokens ?? Infinity) - shared / BYTES_PER_TOKEN;
-  const alone = chooseOutputCap(context, model, request, [], isBatched).tokens;
   // A cap that only a budget calls for is far more than most answers need, so the rows make do with what there is.
   const spare = Math.max(LEAST_OUTPUT_TOKENS, Math.floor(Math.min(MOST_OUTPUT_TOKENS, tokens / 2) / rows));
   const capEach = alone && (request.maxOutputTokens === undefined ? Math.min(alone, spare) : alone + ITEM.outputTokens);

@@ -12,7 +12,7 @@ export function withTarget(job: Job, share: number, settings: Settings): Job {
   if (!(typeof share === 'number' && share >= 0.5 && share < 1))
     throw new UsageError(`The target is ${share}; expected a share from 0.5 to under 1, such as 0.95.`);
   const fields = defaultFields(job.output);
-  const why = unfitness(job, fields, settings);
+  const why = unfitness(job, settings);
   if (why) throw new UsageError(`The job '${job.name}' cannot run with a target: ${why}`);
 
   const embedder = Object.values(settings.models).find(({ api, price }) => api === 'embeddings' && price);
@@ -26,7 +26,9 @@ export function withTarget(job: Job, share: number, settings: Settings): Job {
   return { ...pinned, needs: needsOf(pinned) };
 }
 
-function unfitness(job: Job, fields: string[], { tools }: Settings): string | undefined {
+/** Why the job cannot run with a target; undefined if it can. */
+export function unfitness(job: Job, { tools }: Settings): string | undefined {
+  const fields = defaultFields(job.output);
   const { hasStages, runsCode, forwards, embeds } = PIPELINES[job.pipeline];
   if (hasStages || runsCode || forwards || embeds)
     return `its pipeline is '${job.pipeline}', which chooses its own models. Run it without one.`;

@@ -35,6 +35,10 @@ export type Plan = (
 
 const rowsIn = (cases: Case[]): number => sum(cases, ({ held }) => held.length);
 
+/** How many of the rows go to both models. 0 where they are too few to learn from. */
+export const sampleSize = (rows: number): number =>
+  rows < LEAST_ROWS ? 0 : Math.min(SAMPLE.most, rows / 4, Math.max(SAMPLE.least, SAMPLE.share * rows));
+
 export async function plan({ cases, progress, share, canWrite, isBatched }: Situation): Promise<Plan> {
   const open = cases.filter(({ held }) => held.length > 0);
   const covered = rowsIn(open) + sum(cases, ({ succeeded }) => succeeded.length);
@@ -44,9 +48,9 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   const checks = RATES.map((rate) => ({ rate, found: mostFound(allowed, { rate, confidence: CONFIDENCE }) })).filter(
     ({ found }) => found >= 0,
   );
-  if (cases.length < LEAST_ROWS || checks.length === 0) return allStrong;
+  const size = sampleSize(cases.length);
+  if (size === 0 || checks.length === 0) return allStrong;
 
-  const size = Math.min(SAMPLE.most, cases.length / 4, Math.max(SAMPLE.least, SAMPLE.share * cases.length));
   for (const end of [SAMPLE.first, size]) {
     const due = cases.slice(0, end).filter(({ held }) => held.length > 0);
     if (due.length > 0) return { ask: 'both', cases: due };

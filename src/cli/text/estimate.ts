@@ -1,5 +1,5 @@
 import type { Estimate, Forecast, Range } from '../../lab/estimate/estimate.js';
-import { duration, money, number, plural, table } from './format.js';
+import { duration, money, number, percent, plural, table } from './format.js';
 import { between, costRange, paragraphs } from './measuring.js';
 
 type Column = Omit<Forecast, 'classifierCost'> & { title: string };
@@ -26,7 +26,55 @@ export function estimateText(estimate: Estimate): string {
     measured
       ? measurement(estimate, measured)
       : ['For measured figures, add --sample 50. The full run reuses those rows.'],
+    ...advice(estimate),
   ]);
+}
+
+type Advice = Estimate['advice'][number];
+
+const LEVERS: Record<Advice['lever'], { name: string; price?: string }> = {
+  promptCache: { name: 'prompt cache' },
+  batchApi: { name: 'Batch API', price: 'The Batch API takes up to a day for each step.' },
+  flex: { name: 'flex', price: 'A flex call can take 15 minutes, and flex does not add to the Batch API.' },
+  pack: { name: 'packing', price: 'Rows in a pack can sway each other: `compare --pack` measures that.' },
+  target: {
+    name: 'a target',
+    price:
+      "A target's saving cannot be known before the run, and is against the strong model alone: from every row going to both models, to the strong one seeing only a sample.",
+  },
+};
+
+function advice({ advice: levers, unpriced }: Estimate): string[][] {
+  if (levers.length === 0)
+    return [
+      [
+        unpriced.length > 0
+          ? 'Savings cannot be worked out without prices.'
+          : 'No prompt cache, Batch API, flex tier, packing or target would save anything here.',
+      ],
+    ];
+  const rowOf = ({ lever, how, inUse, basis, saving, share }: Advice): string[] => [
+    LEVERS[lever].name,
+    costRange(saving),
+    between(percent(share.low), percent(share.high)),
+    basis === 'computed' ? 'computed' : 'only a range',
+    inUse ? `in use (${how})` : how,
+  ];
+  const notes = levers.flatMap(({ lever, basis }) =>
+    lever === 'promptCache' && basis === 'limits'
+      ? "This provider's cache promises no hits."
+      : (LEVERS[lever].price ?? []),
+  );
+  return [
+    [
+      'What each lever would save by itself. The savings overlap, so they do not add up.',
+      ...(levers.some(({ basis }) => basis === 'computed')
+        ? ["A computed figure follows from the prices, and is as wide as the estimate's tokens."]
+        : []),
+      ...notes,
+    ],
+    table([['lever', 'saves', 'of the cost', 'figure', 'how'], ...levers.map(rowOf)], Infinity),
+  ];
 }
 
 function figures({ routed, allStrong, measured, dailyRows, simulated }: Estimate): string[] {

@@ -1,5 +1,5 @@
 import { type Interval, leadInterval, meanOf, percentile, shareInterval } from '../statistics.js';
-import type { Trace } from '../trace.js';
+import { callsOf, type Trace } from '../trace.js';
 import type { Mark } from './marks.js';
 
 /** One variant's way through the sample. */
@@ -66,7 +66,7 @@ function scoreOf({ label, reference, batch, traces, marks }: Entrant): Score {
     costUsdPer1000: costs.length === traces.length ? Number((meanOf(costs) * 1000).toFixed(9)) : null,
     latencyMs: { p50: percentile(times, 0.5), p95: percentile(times, 0.95) },
     perRow: {
-      calls: meanOf(traces.map(({ replies }) => replies.length)),
+      calls: meanOf(traces.map(callsOf)),
       inputTokens: meanOf(traces.map(({ result }) => result.usage.inputTokens)),
       outputTokens: meanOf(traces.map(({ result }) => result.usage.outputTokens)),
     },

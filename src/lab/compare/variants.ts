@@ -65,6 +65,10 @@ export async function chooseVariants(engine: Engine, choice: VariantChoice): Pro
   const isChosen = choice.jobs || choice.pipelines || measuresPacking(choice);
   for (const name of names) {
     const own = await engine.pin(name);
+    if (PIPELINES[own.pipeline].embeds)
+      throw new UsageError(
+        `The job '${name}' gives vectors, which are neither right nor wrong. \`millrace estimate\` gives its cost.`,
+      );
     for (const model of choice.models ?? (isChosen ? [undefined] : usualModels(settings, own))) {
       for (const pipeline of choice.pipelines ?? [undefined]) {
         const labelWith = (packing?: string): string =>

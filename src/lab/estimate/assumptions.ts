@@ -13,8 +13,14 @@ export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows
   const withTools = parts.filter(({ tools }) => tools.length > 0).map(factsOf);
   const answer = answerTokens(parts.at(-1) ?? job);
   const isFreeText = parts.some(({ output, maxOutputTokens }) => !output && maxOutputTokens === undefined);
+  if (factsOf(job).embeds)
+    return [
+      `A token is ${BYTES_PER_TOKEN.high} to ${BYTES_PER_TOKEN.low} bytes of text, and calls are as full as their limits allow.`,
+    ];
   return [
     `A token is ${BYTES_PER_TOKEN.high} to ${BYTES_PER_TOKEN.low} bytes of text, and an answer ${span(answer)} tokens.${isFreeText ? ' Setting maxOutputTokens would bound that.' : ''}`,
+    job.pack !== undefined &&
+      'Packs are as full as their limits allow, and no row is asked twice. Rows with their own system message count as unpacked.',
     attaches(job) &&
       "An image counts by its pixels, as its model's maker describes, and a PDF by its pages, whose text is a guess. --sample measures them.",
     classifiedRows > 0 &&

@@ -2,6 +2,7 @@
 
 import type { Attachment } from '../../core/attachment.js';
 import type { Job } from '../../core/job.js';
+import { attaches } from '../../job/attachments.js';
 import { isRoutable, PIPELINES, type PipelineFacts } from '../../job/pipelines.js';
 import { jobForRow } from '../../job/prompt.js';
 import { isModelStage, partNameOf, stageJob } from '../../job/stages.js';
@@ -9,6 +10,7 @@ import { LOCAL, tierJobs } from '../../job/tuning.js';
 import { priceUnder, tierAskedOf } from '../../pricing/money.js';
 import { attachmentTokens } from '../../quirks/attachment-tokens.js';
 import { learnedDecision, leavesModelOpen, type Subject, settle } from '../../router/index.js';
+import { fixedOpening } from '../../template/template.js';
 import { textOf } from '../../util/json.js';
 import { memoize } from '../../util/memoize.js';
 import { type EarlierList, forecastParts, tokensOfColumns } from './parts.js';
@@ -26,6 +28,17 @@ export interface Calls {
   /** For each call. */
   outputCap?: number;
   isClassifier?: true;
+  shared?: Shared;
+}
+
+/** What each of the calls has in common with those of other rows. */
+interface Shared {
+  /** The opening that a provider's prompt cache can read. */
+  cacheableBytes: number;
+  /** What a pack sends only once. */
+  fixedBytes: number;
+  fixedTokens: number;
+  isPackable: boolean;
 }
 
 export const AGENT_CALLS: Range = { low: 2, high: 6 };
@@ -45,16 +58,22 @@ const CLASSIFIER = { fixedBytes: 680, taskChars: 2000, systemChars: 600, toolCha
 export function callsOfRow(pinned: Job, subject: Subject, end: End): Calls[] {
   const job = jobForRow(pinned, subject.input);
   if (subject.attachments?.error !== undefined) return [];
-  if (job.stages) return callsOfChain(job, subject, end);
+  if (job.stages) return callsOfChain(job, pinned, subject, end);
   if (!subject.prompt.trim() && attachedTo(job, subject).length === 0) return [];
   const promptTokens = tokensIn(Buffer.byteLength(subject.prompt), end);
+  if (PIPELINES[job.pipeline].embeds) {
+    const shared = { cacheableBytes: 0, fixedBytes: 0, fixedTokens: 0, isPackable: true };
+    return [{ model: job.model, calls: 1, inputTokens: promptTokens, outputTokens: 0, shared }];
+  }
   const decision = learnedDecision(job, subject);
-  const callsOn = (tier: 'cheap' | 'strong'): Calls[] => callsOfTask(tierJobs(job)[tier], subject, promptTokens, end);
+  const shared = sharedBy(pinned)[end];
+  const callsOn = (tier: 'cheap' | 'strong'): Calls[] =>
+    callsOfTask(tierJobs(job)[tier], subject, promptTokens, shared, end);
   const alsoOnStrong = (share = 0): Calls[] =>
     share > 0 ? callsOn('strong').map((calls) => partOf(calls, share)) : [];
   if (!decision) {
     const mayBeAudited = end === 'high' && leavesModelOpen(job, subject);
-    return [...callsOfTask(job, subject, promptTokens, end), ...alsoOnStrong(mayBeAudited ? job.audit : 0)];
+    return [...callsOfTask(job, subject, promptTokens, shared, end), ...alsoOnStrong(mayBeAudited ? job.audit : 0)];
   }
   if (decision.to === 'strong') return callsOn('strong');
   const mayMoveUp = end === 'high' && decision.to === 'cheap' && decision.escalateBelow !== undefined;
@@ -80,7 +99,7 @@ export function settledModel(job: Job, subject: Subject): string | undefined {
 }
 
 /** A stage's prompt is not known before the run: it is taken to hold the row and, at most, all that came before. */
-function callsOfChain(job: Job, subject: Subject, end: End): Calls[] {
+function callsOfChain(job: Job, pinned: Job, subject: Subject, end: End): Calls[] {
   const rowTokens = tokensIn(
     Buffer.byteLength(subject.prompt || Object.values(subject.input).map(textOf).join(' ')),
     end,
@@ -102,12 +121,12 @@ function callsOfChain(job: Job, subject: Subject, end: End): Calls[] {
     lists.set(stage.name, { count: parts ? count : itemsIn(own?.output, end), tokens: count * resultTokens });
     if (!own || count === 0) return [];
     const promptTokens = tokensIn(Buffer.byteLength(own.prompt ?? ''), end) + (parts?.tokens ?? filled);
-    const calls = callsOfTask(own, subject, promptTokens, end);
+    const calls = callsOfTask(own, subject, promptTokens, sharedByStages(pinned)[index]?.[end], end);
     return parts ? calls.map((each) => partOf(each, count)) : calls;
   });
 }
 
-function callsOfTask(job: Job, subject: Subject, promptTokens: number, end: End): Calls[] {
+function callsOfTask(job: Job, subject: Subject, promptTokens: number, shared: Shared | undefined, end: End): Calls[] {
   const { model = tierModels(job)[end], needsClassifier } = settle(job, subject);
   const reviews = (job.verify ?? []).flatMap(({ review, when, if: only }): Calls[] => {
     if (!review || (end === 'low' && (when || only))) return [];
@@ -116,7 +135,7 @@ function callsOfTask(job: Job, subject: Subject, promptTokens: number, end: End)
   });
   return [
     ...(needsClassifier ? [classifierCall(job, promptTokens, end)] : []),
-    ...[...pipelineCalls(job, model, promptTokens + fixedTokens(job)[end], end), ...reviews].map((calls) =>
+    ...[...pipelineCalls(job, model, promptTokens + fixedTokens(job)[end], shared, end), ...reviews].map((calls) =>
       withAttachments(calls, job, subject, end),
     ),
   ];
@@ -136,8 +155,8 @@ function withAttachments(calls: Calls, job: Job, subject: Subject, end: End): Ca
   return { ...calls, openingTokens, inputTokens: calls.inputTokens + calls.calls * tokens };
 }
 
-function pipelineCalls(job: Job, model: string, opening: number, end: End): Calls[] {
-  const answer = { model, calls: 1, outputTokens: answerTokens(job)[end], outputCap: job.maxOutputTokens };
+function pipelineCalls(job: Job, model: string, opening: number, shared: Shared | undefined, end: End): Calls[] {
+  const answer = { model, shared, calls: 1, outputTokens: answerTokens(job)[end], outputCap: job.maxOutputTokens };
   const { searches, isOneCall } = pipelineAt(job, end);
   if (searches) {
     const rewrite = { model: job.model === 'auto' ? job.tiers.simple : model, calls: 1, inputTokens: opening };
@@ -170,15 +189,38 @@ function classifierCall(job: Job, promptTokens: number, end: End): Calls {
     inputTokens: FRAME_TOKENS + tokensIn(briefing, end) + excerpt,
     outputTokens: CLASSIFIER.reply[end],
     isClassifier: true,
+    shared: {
+      cacheableBytes: briefing,
+      fixedBytes: briefing,
+      fixedTokens: FRAME_TOKENS + tokensIn(briefing, end),
+      isPackable: true,
+    },
   };
 }
 
+const schemasOf = ({ output, tools }: Job): string[] =>
+  [output, ...tools].flatMap((part) => (part ? JSON.stringify(part) : []));
+
+const fixedBytesOf = (job: Job): number => Buffer.byteLength((job.system ?? '') + schemasOf(job).join(''));
+
 /** What every call of the job carries besides the row. */
-const fixedTokens = memoize(({ system = '', output, tools }: Job) => {
-  const schemas = [output, ...tools].flatMap((part) => (part ? JSON.stringify(part) : []));
-  const bytes = Buffer.byteLength(system + schemas.join(''));
-  return atBothEnds((end) => FRAME_TOKENS + tokensIn(bytes, end) + schemas.length * SCHEMA_FRAME_TOKENS[end]);
+const fixedTokens = memoize((job: Job) => {
+  const [bytes, schemas] = [fixedBytesOf(job), schemasOf(job).length];
+  return atBothEnds((end) => FRAME_TOKENS + tokensIn(bytes, end) + schemas * SCHEMA_FRAME_TOKENS[end]);
 });
+
+/** Of a job whose templates are not filled in. What varies in a system message ends the part that rows share. */
+const sharedBy = memoize((job: Job): Range<Shared> => {
+  const { systemTemplate, prompt = '', tools } = job;
+  const fixedBytes = fixedBytesOf(job);
+  const cacheableBytes = fixedBytes + Buffer.byteLength(fixedOpening(systemTemplate ?? prompt));
+  const isPackable = systemTemplate === undefined && tools.length === 0 && !attaches(job);
+  return atBothEnds((end) => ({ cacheableBytes, fixedBytes, fixedTokens: fixedTokens(job)[end], isPackable }));
+});
+
+const sharedByStages = memoize((job: Job) =>
+  (job.stages ?? []).map((stage) => (isModelStage(stage) ? sharedBy(stageJob(job, stage)) : undefined)),
+);
 
 /** The cheapest and the dearest model that the classifier can choose. */
 const tierModels = memoize(({ tiers, models }: Job): Range<string> => {

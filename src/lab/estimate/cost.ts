@@ -5,7 +5,8 @@ import { costAtPrice, PRICE_STEP_MS, priceUnder, tierAskedOf, toUsd } from '../.
 import type { Subject } from '../../router/index.js';
 import { DAY_MS } from '../../util/time.js';
 import { type Calls, callsOfRow } from './calls.js';
-import { atBothEnds, type End, type Range } from './tokens.js';
+import { packed } from './packs.js';
+import { atBothEnds, type End, type Range, tokensIn } from './tokens.js';
 
 export interface CostRange {
   lowUsd: number;
@@ -31,15 +32,23 @@ export function scaleCost(cost: CostRange | null, factor: number): CostRange | n
   return cost && { lowUsd: cost.lowUsd * factor, highUsd: cost.highUsd * factor };
 }
 
-interface CostOptions {
+/** What a run's cost depends on, besides its rows. By default: as the job says, live, and with no cache. */
+export interface Terms {
   isCounted?(calls: Calls): boolean;
   /** Its calls go through the Batch API. */
   isBatched?(model: Model): boolean;
+  /** An opening of this many bytes is written to its provider's cache once, and then read. */
+  isCached?(model: Model, bytes: number): boolean;
+  modelOf?(model: Model): Model;
+  pack?: number;
+  /** The token limit, which bounds a pack. */
+  tpmOf?(model: string): number | undefined;
 }
 
 /** The calls of any number of rows, in constant memory. */
 export class Workload {
-  readonly calls: Range<Calls[]> = { low: [], high: [] };
+  /** With one row to a call. */
+  readonly #totals: Range<Calls[]> = { low: [], high: [] };
 
   constructor(readonly job: Job) {}
 
@@ -47,26 +56,32 @@ export class Workload {
   add(row: Subject): Range<Calls[]> {
     return atBothEnds((end) => {
       const ofRow = callsOfRow(this.job, row, end);
-      for (const calls of ofRow) merge(this.job, this.calls[end], calls);
+      for (const calls of ofRow) merge(this.job, this.#totals[end], calls);
       return ofRow;
     });
   }
 
-  cost({ isCounted = () => true, isBatched = () => false }: CostOptions = {}): CostRange | null {
-    const { low, high } = atBothEnds((end) => {
-      let nanos = 0;
-      for (const calls of this.calls[end].filter(isCounted)) {
-        const model = this.job.models[calls.model];
-        if (!model?.price) return null;
-        nanos += costAtEnd(calls, pricesToday(model, model.price, isBatched(model)), end);
-      }
-      return toUsd(nanos);
-    });
+  calls(end: End, { pack = this.job.pack, tpmOf }: Terms = {}): Calls[] {
+    return this.#totals[end].map((total) => packed({ ...this.job, pack }, total, end, tpmOf?.(total.model)));
+  }
+
+  cost(terms: Terms = {}): CostRange | null {
+    const { low, high } = atBothEnds((end) => this.costAt(end, terms));
     return low === null || high === null ? null : { lowUsd: low, highUsd: high };
   }
 
-  total(figure: 'calls' | 'inputTokens' | 'outputTokens'): Range {
-    return atBothEnds((end) => Math.round(this.calls[end].reduce((sum, calls) => sum + calls[figure], 0)));
+  costAt(end: End, terms: Terms): number | null {
+    const { isCounted = () => true, isBatched, isCached, modelOf = (model) => model } = terms;
+    let nanos = 0;
+    for (const calls of this.calls(end, terms).filter(isCounted)) {
+      const named = this.job.models[calls.model];
+      if (!named?.price) return null;
+      const model = modelOf(named);
+      const bytes = calls.shared?.cacheableBytes ?? 0;
+      const cachedEach = isCached?.(model, bytes) ? tokensIn(bytes, end) : 0;
+      nanos += costAtEnd(calls, cachedEach, pricesToday(model, named.price, isBatched?.(model) ?? false), end);
+    }
+    return toUsd(nanos);
   }
 }
 
@@ -82,6 +97,9 @@ function merge(job: Job, totals: Calls[], more: Calls): void {
       calls.model === more.model &&
       calls.isClassifier === more.isClassifier &&
       calls.outputCap === more.outputCap &&
+      calls.shared?.cacheableBytes === more.shared?.cacheableBytes &&
+      calls.shared?.fixedBytes === more.shared?.fixedBytes &&
+      calls.shared?.isPackable === more.shared?.isPackable &&
       (!price || ratesOf(price, calls) === ratesOf(price, more)),
   );
   if (!total) {
@@ -101,11 +119,12 @@ function pricesToday(model: Model, price: Price, isBatched: boolean): Price[] {
   );
 }
 
-function costAtEnd(calls: Calls, prices: Price[], end: End): number {
+function costAtEnd(calls: Calls, cachedEach: number, prices: Price[], end: End): number {
   const usage = {
     inputTokens: calls.inputTokens,
     outputTokens: calls.outputTokens,
-    cachedTokens: 0,
+    cachedTokens: cachedEach * Math.max(0, calls.calls - 1),
+    cacheWriteTokens: cachedEach * Math.min(1, calls.calls),
     reasoningTokens: 0,
   };
   const costs = prices.map((price) => costAtPrice(usage, { ...ratesOf(price, calls), tiers: undefined }));

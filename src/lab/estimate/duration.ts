@@ -11,6 +11,11 @@ export interface Quota {
   source: 'configured' | 'learned' | null;
 }
 
+export const tpmIn =
+  (quotas: Quota[]) =>
+  (name: string): number | undefined =>
+    quotas.find(({ model }) => model === name)?.tpm ?? undefined;
+
 /** The time that the fullest quota needs for these calls; null if none of their models has a known limit. */
 export function secondsUnder(quotas: Quota[], totals: Calls[]): number | null {
   const minutes = quotas.flatMap(({ pool, rpm, tpm }) => {

@@ -6,17 +6,23 @@ import { UsageError } from '../../core/errors.js';
 import type { Job, Model } from '../../core/job.js';
 import type { Engine } from '../../engine/engine.js';
 import { quotaFor } from '../../flow/quota.js';
+import { attaches } from '../../job/attachments.js';
 import { hasBatchApi } from '../../job/models.js';
+import { PIPELINES } from '../../job/pipelines.js';
+import { tierJobs } from '../../job/tuning.js';
 import type { Rows } from '../../producer/rows.js';
-import { columnsUsed, untestableColumn } from '../../router/index.js';
+import { columnsUsed, leavesModelOpen, type Subject, untestableColumn } from '../../router/index.js';
 import { usableRows } from '../../submit/documents.js';
 import { type FileOptions, withRows } from '../../submit/files.js';
+import { unfitness } from '../../target/job.js';
 import { gateTable } from '../../worker/tables.js';
 import { pinVariant, strongModelOf } from '../compare/variants.js';
 import { subjectMaker } from '../subjects.js';
+import { Labels } from '../tune/labels.js';
+import { type Advice, adviceOn, type Tiers } from './advice.js';
 import { assumptionsOf } from './assumptions.js';
-import type { CostRange } from './cost.js';
-import type { Quota } from './duration.js';
+import { type CostRange, Workload } from './cost.js';
+import { type Quota, tpmIn } from './duration.js';
 import { runFirstRows, type SampleOptions } from './first-rows.js';
 import { type Forecast, Forecaster, type Routes } from './forecast.js';
 import type { TooLong } from './long-rows.js';
@@ -55,6 +61,8 @@ export interface Estimate {
   /** The models whose `contextTokens` some rows do not fit, or may not. */
   tooLong: TooLong[];
   assumptions: string[];
+  /** What each lever that applies would save by itself. */
+  advice: Advice[];
   simulated?: true;
 }
 
@@ -67,18 +75,19 @@ export async function estimate(
   const { daily, sample, concurrency = USUAL_MOST_TASKS } = options;
   checkOptions(options);
   const job = await engine.pin(name);
-  const strong = strongModelOf(engine.settings, job);
+  const strong = PIPELINES[job.pipeline].embeds ? job.model : strongModelOf(engine.settings, job);
   const strongJob = await pinVariant(engine, name, { model: strong });
   const [routed, allStrong] = [new Forecaster(job), new Forecaster(strongJob)];
+  const tiers = unfitness(job, engine.settings) ? undefined : tiersOf(job);
+  const add = (subject: Subject): void => {
+    for (const forecaster of [routed, allStrong]) forecaster.add(subject);
+    if (!tiers || !leavesModelOpen(job, subject)) return;
+    tiers.rows++;
+    for (const workload of [tiers.cheap, tiers.strong]) workload.add(subject);
+  };
 
   const run = await withRows(engine, path, job, options, async (rows) => {
-    await readInto(
-      [routed, allStrong],
-      engine,
-      job,
-      attachedRows(job, usableRows(engine, [job], rows)),
-      options.signal,
-    );
+    await readInto(add, engine, job, attachedRows(job, usableRows(engine, [job], rows)), options.signal);
     if (sample === undefined) return undefined;
     return runFirstRows(engine, job, { path, rows, count: routed.rows }, sample, options);
   });
@@ -118,8 +127,22 @@ export async function estimate(
       routed.routes.classified,
       run?.traces.filter(({ result }) => result.cached).length ?? 0,
     ),
+    advice: adviceOn({
+      settings: engine.settings,
+      workload: routed.workload,
+      models: Object.values(job.models).filter((model) => routed.models.includes(model.name)),
+      usesBatchApi: batchApi !== undefined,
+      tpmOf: tpmIn(quotas),
+      tiers,
+    }),
     ...(engine.simulated && { simulated: true }),
   };
+}
+
+function tiersOf(job: Job): Tiers {
+  const { cheap, strong } = tierJobs(job);
+  const mayNeedNoCall = new Labels(job.output).isClosed && job.tools.length === 0 && !attaches(job);
+  return { rows: 0, cheap: new Workload(cheap), strong: new Workload(strong), mayNeedNoCall };
 }
 
 function checkOptions({ sample, budgetUsd, batch, again }: EstimateOptions): void {
@@ -130,7 +153,7 @@ function checkOptions({ sample, budgetUsd, batch, again }: EstimateOptions): voi
 }
 
 async function readInto(
-  forecasters: Forecaster[],
+  add: (subject: Subject) => void,
   engine: Engine,
   job: Job,
   rows: Rows,
@@ -144,7 +167,7 @@ async function readInto(
     for (const subject of page.map(subjectOf)) {
       columns ??= Object.keys(subject.input);
       unseen = unseen.filter((column) => !Object.hasOwn(subject.input, column));
-      for (const forecaster of forecasters) forecaster.add(subject);
+      add(subject);
     }
   }
   const [missing] = unseen;

@@ -1,8 +1,7 @@
 // From the rows that were run to the whole file.
 import type { Job } from '../../core/job.js';
-import type { Reply } from '../../records/journal.js';
 import { meanOf, totalInterval } from '../statistics.js';
-import type { Trace } from '../trace.js';
+import { callsOf, type Trace } from '../trace.js';
 import type { Calls } from './calls.js';
 import type { CostRange } from './cost.js';
 import { type Quota, secondsUnder } from './duration.js';
@@ -49,7 +48,7 @@ export function project(traces: Trace[], whole: Whole): Projection {
     rows: traces.length,
     failed: traces.filter(({ result }) => result.status !== 'succeeded').length,
     spentUsd: isPriced ? meanOf(costs) * costs.length : null,
-    calls: counted(({ replies }) => replies.length),
+    calls: counted(callsOf),
     inputTokens: counted(({ result }) => result.usage.inputTokens),
     outputTokens: counted(({ result }) => result.usage.outputTokens),
     costUsd: isPriced ? meanOf(costs) * rows : null,
@@ -62,16 +61,19 @@ export function project(traces: Trace[], whole: Whole): Projection {
 
 function secondsFor(traces: Trace[], { job, rows, quotas, concurrency }: Whole): number {
   const factor = rows / traces.length;
-  const scaled = ({ modelId, usage }: Pick<Reply, 'modelId' | 'usage'>): Calls => ({
+  const scaled = ({ modelId, usage, share }: Trace['replies'][number]): Calls => ({
     model: quotas.find(({ model }) => job.models[model]?.id === modelId)?.model ?? modelId,
-    calls: factor,
+    calls: factor * share,
     inputTokens: usage.inputTokens * factor,
     outputTokens: usage.outputTokens * factor,
-    outputCap: job.maxOutputTokens,
+    outputCap: job.maxOutputTokens && job.maxOutputTokens / share,
   });
   const replies = traces.flatMap((trace) => trace.replies);
   const inFlight = quotas.map(({ model, concurrency: most }) => {
-    const busyMs = replies.reduce((sum, { modelId, ms }) => sum + (modelId === job.models[model]?.id ? ms : 0), 0);
+    const busyMs = replies.reduce(
+      (sum, { modelId, ms, share }) => sum + (modelId === job.models[model]?.id ? ms * share : 0),
+      0,
+    );
     return most ? (busyMs * factor) / most / 1000 : 0;
   });
   const overall = (meanOf(traces.map(({ wireMs }) => wireMs)) / 1000) * Math.max(1, rows / concurrency);

@@ -24,19 +24,28 @@ const BYTES_PER_TOKEN = 3;
 /** A label such as `Ticket:` is not worth cutting the message in two for. */
 const SHORTEST_OPENING = 64;
 
+/** From this length on, every model of the API caches a marked prefix. */
+export const ALWAYS_CACHED_TOKENS = { openai: 1024, messages: 4096 };
+
+/** Undefined if the provider takes no marks for this model. */
+export function leastTokensMarked({ promptCache }: ProviderSettings, { api, id }: Model): number | undefined {
+  if (promptCache?.api !== (api === 'messages' ? api : 'openai') || !promptCache.models.test(id)) return undefined;
+  return APIS[api === 'messages' ? api : 'chat'].leastTokens;
+}
+
 /**
  * Changes `body`, whose top level must be the caller's own. Returns what stands for the shared part, if that was
  * marked.
  */
 export function markForCache(
   body: JsonObject,
-  { promptCache }: ProviderSettings,
+  provider: ProviderSettings,
   model: Model,
   { tools, toolChoice }: ModelRequest,
   job: Job | undefined,
 ): string | undefined {
   const isOpenAi = model.api !== 'messages';
-  if (promptCache?.api !== (isOpenAi ? 'openai' : 'messages') || !promptCache.models.test(model.id)) return undefined;
+  if (leastTokensMarked(provider, model) === undefined) return undefined;
   const isOn = model.promptCache !== false;
   // Each of an agent's turns starts with the whole of the one before.
   const isAgent = isOn && Boolean(tools?.length);
