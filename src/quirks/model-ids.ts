@@ -34,3 +34,6 @@ export function retirementOf(preset: string, id: string): Retirement | undefined
   const spellings = [base, base.replace(/-\d{4}(-\d\d-\d\d)?$/, '')];
   return RETIREMENTS.find((each) => each.preset === preset && spellings.some((name) => each.ids.includes(name)));
 }
+
+/** OpenAI's flex tier began with o3 and o4-mini, and is not for embeddings. */
+export const WITHOUT_FLEX = /^(gpt-[34]|o1|o3-mini|text-embedding-)/;

@@ -5,6 +5,7 @@ import type { Settings } from '../core/settings.js';
 import { defaultFields, isClosed } from '../job/agreement.js';
 import { jobFieldsOf, needsOf } from '../job/fields.js';
 import { PIPELINES } from '../job/pipelines.js';
+import { membersOf } from '../schema/index.js';
 import { dereferenced } from '../schema/walk.js';
 
 /** The job as a batch with this target runs it. Throws if agreeing with the strong model has no meaning for it. */
@@ -45,4 +46,10 @@ export function unfitness(job: Job, { tools }: Settings): string | undefined {
   if (job.tiers.simple === job.tiers.complex) return 'its tiers are one model. Define a cheap and a strong one.';
   const unpriced = Object.values(job.models).find(({ price }) => price === null);
   return unpriced && `no price is known for '${unpriced.id}'. Give one under models.${unpriced.name}.price.`;
+}
+
+/** A classifier can write the output only if all of it is judged, and it has seen all that the models have. */
+export function canWrite({ output, attachments }: Job, fields = defaultFields(output)): boolean {
+  const names = Object.keys(membersOf(output && dereferenced(output).properties));
+  return !attachments?.length && names.every((name) => fields.includes(name));
 }

@@ -11,11 +11,10 @@ import { seededRandom } from '../learn/random.js';
 import { type Batch, batchTable } from '../records/batch.js';
 import { journalLine } from '../records/journal.js';
 import { batchedCalls } from '../records/outbox.js';
-import { membersOf } from '../schema/index.js';
-import { dereferenced } from '../schema/walk.js';
 import { digest, isJsonObject } from '../util/json.js';
 import type { OutboxContext, OutboxTurn } from '../worker/feature.js';
 import { type Case, type HeldRow, readCases } from './cases.js';
+import { canWrite } from './job.js';
 import { type Plan, plan } from './plan.js';
 import {
   type Answer,
@@ -121,11 +120,8 @@ class Round {
     return this.batch.fingerprints.length > 1;
   }
 
-  /** A classifier can write the output only if all of it is judged, and it has seen all that the models have. */
   get #canWrite(): boolean {
-    const { output, attachments } = this.job;
-    const names = Object.keys(membersOf(output && dereferenced(output).properties));
-    return !attachments?.length && names.every((name) => this.target.fields.includes(name));
+    return canWrite(this.job, this.target.fields);
   }
 
   /** Undefined until the cheap model has answered with log-probabilities asked for. */

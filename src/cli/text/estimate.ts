@@ -73,7 +73,7 @@ function advice({ advice: levers, unpriced }: Estimate): string[][] {
         : []),
       ...notes,
     ],
-    table([['lever', 'saves', 'of the cost', 'figure', 'how'], ...levers.map(rowOf)], Infinity),
+    table([['lever', 'saves', 'about', 'figure', 'how'], ...levers.map(rowOf)], Infinity),
   ];
 }
 

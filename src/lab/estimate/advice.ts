@@ -6,6 +6,7 @@ import { packObstacleOf } from '../../job/pack.js';
 import { PIPELINES } from '../../job/pipelines.js';
 import { tierAskedOf } from '../../pricing/money.js';
 import { ALWAYS_CACHED_TOKENS, leastTokensMarked } from '../../provider/request/prompt-cache.js';
+import { WITHOUT_FLEX } from '../../quirks/model-ids.js';
 import { sampleSize } from '../../target/plan.js';
 import { listed } from '../../util/suggest.js';
 import type { CostRange, Terms, Workload } from './cost.js';
@@ -13,9 +14,10 @@ import { type Range, tokensIn } from './tokens.js';
 
 const USUAL_PACK = 20;
 const LEAST_SHARE = 0.01;
-/** Both ends of the estimate, each with the provider's cache at its best and at its worst. */
-const CASES = (['low', 'high'] as const).flatMap((end) =>
-  (['best', 'worst'] as const).map((cache) => ({ end, cache })),
+const ENDS = ['low', 'high'] as const;
+/** Short and long prompts, with short and long answers, and with the provider's cache at its best and at its worst. */
+const CASES = ENDS.flatMap((end) =>
+  ENDS.flatMap((answersAt) => (['best', 'worst'] as const).map((cache) => ({ end, answersAt, cache }))),
 );
 /** OpenAI's and Gemini's least. A provider that caches by itself promises nothing in any case. */
 const LEAST_TOKENS_UNMARKED = 1024;
@@ -30,7 +32,7 @@ export interface Advice {
   basis: 'computed' | 'limits';
   /** Below 0 where it may add cost. A target's is against the strong model alone. */
   saving: CostRange;
-  /** Of the cost without it. */
+  /** About how much of the cost without it. */
   share: Range;
 }
 
@@ -104,13 +106,10 @@ function promptCache(situation: Situation): Lever {
     ),
   ];
   const inUse = steps.length === 0;
+  const source = marked.length > 0 ? 'promptCache, true by default' : 'the provider caches by itself';
   return {
     lever: 'promptCache',
-    how: inUse
-      ? marked.length > 0
-        ? 'promptCache, true by default'
-        : 'the provider caches by itself'
-      : steps.join('; '),
+    how: inUse ? source : steps.join('; '),
     inUse,
     basis: marked.length > 0 ? 'computed' : 'limits',
     on: { modelOf },
@@ -132,7 +131,9 @@ function batchApi(situation: Situation, { isBatched }: Setup): Lever {
 
 function flex({ models }: Situation): Lever {
   const rateAt = ({ price }: Model, tier: string): number => price?.listed?.({ at: Date.now(), tier }).input ?? 0;
-  const offered = models.filter((model) => rateAt(model, 'flex') < rateAt(model, 'default'));
+  const offered = models.filter(
+    (model) => !WITHOUT_FLEX.test(model.id) && rateAt(model, 'flex') < rateAt(model, 'default'),
+  );
   const lacking = offered.filter((model) => tierAskedOf(model) !== 'flex');
   const at = (serviceTier: string): Partial<Setup> => ({
     modelOf: (model) =>
@@ -168,8 +169,8 @@ function target(situation: Situation, now: Setup): Advice[] {
   const sampled = sampleSize(tiers?.rows ?? 0);
   if (!tiers || sampled === 0) return [];
   const rest = 1 - sampled / tiers.rows;
-  const outcomes = CASES.flatMap(({ end, cache }) => {
-    const [cheap, strong] = [tiers.cheap, tiers.strong].map((each) => each.costAt(end, termsOf(situation, now, cache)));
+  const outcomes = CASES.flatMap((at) => {
+    const [cheap, strong] = [tiers.cheap, tiers.strong].map((each) => each.costAt(at.end, termsOf(situation, now, at)));
     if (typeof cheap !== 'number' || !strong) return [];
     const least = (1 - rest) * (cheap + strong) + (tiers.mayNeedNoCall ? 0 : rest * cheap);
     return [least, cheap + strong].map((after) => ({ before: strong, after }));
@@ -186,8 +187,8 @@ const leastMarked = ({ providers }: Settings, model: Model): number | undefined 
 type Figures = Pick<Advice, 'saving' | 'share'>;
 
 function savingOf(situation: Situation, off: Setup, on: Setup): Figures | undefined {
-  const outcomes = CASES.flatMap(({ end, cache }) => {
-    const [before, after] = [off, on].map((setup) => situation.workload.costAt(end, termsOf(situation, setup, cache)));
+  const outcomes = CASES.flatMap((at) => {
+    const [before, after] = [off, on].map((setup) => situation.workload.costAt(at.end, termsOf(situation, setup, at)));
     return before && typeof after === 'number' ? { before, after } : [];
   });
   return outcomes.length === CASES.length ? figuresOf(outcomes) : undefined;
@@ -204,7 +205,7 @@ function figuresOf(outcomes: { before: number; after: number }[]): Figures | und
   };
 }
 
-function termsOf({ settings, tpmOf }: Situation, setup: Setup, cache: 'best' | 'worst'): Terms {
+function termsOf({ settings, tpmOf }: Situation, setup: Setup, { answersAt, cache }: (typeof CASES)[number]): Terms {
   const { pack, modelOf, hasCache } = setup;
   const isBatched = (model: Model): boolean => setup.isBatched && hasBatchApi(settings, model);
   const isCached = (model: Model, bytes: number): boolean => {
@@ -220,5 +221,5 @@ function termsOf({ settings, tpmOf }: Situation, setup: Setup, cache: 'best' | '
     if (least === undefined && onOwnApi(settings, model) !== model) return false;
     return tokensIn(bytes, 'high') >= (least ?? LEAST_TOKENS_UNMARKED);
   };
-  return { pack, modelOf, isBatched, isCached, tpmOf: setup.isBatched ? undefined : tpmOf };
+  return { pack, answersAt, modelOf, isBatched, isCached, tpmOf: setup.isBatched ? undefined : tpmOf };
 }

@@ -41,6 +41,8 @@ export interface Terms {
   isCached?(model: Model, bytes: number): boolean;
   modelOf?(model: Model): Model;
   pack?: number;
+  /** Gives the answers their length at this end, whichever end the prompts are at. */
+  answersAt?: End;
   /** The token limit, which bounds a pack. */
   tpmOf?(model: string): number | undefined;
 }
@@ -61,8 +63,12 @@ export class Workload {
     });
   }
 
-  calls(end: End, { pack = this.job.pack, tpmOf }: Terms = {}): Calls[] {
-    return this.#totals[end].map((total) => packed({ ...this.job, pack }, total, end, tpmOf?.(total.model)));
+  calls(end: End, { pack = this.job.pack, answersAt = end, tpmOf }: Terms = {}): Calls[] {
+    const output = atBothEnds((at) => this.#totals[at].reduce((sum, { outputTokens }) => sum + outputTokens, 0));
+    const factor = output[answersAt] / output[end] || 1;
+    return this.#totals[end].map((total) =>
+      packed({ ...this.job, pack }, { ...total, outputTokens: total.outputTokens * factor }, end, tpmOf?.(total.model)),
+    );
   }
 
   cost(terms: Terms = {}): CostRange | null {

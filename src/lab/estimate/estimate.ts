@@ -6,7 +6,6 @@ import { UsageError } from '../../core/errors.js';
 import type { Job, Model } from '../../core/job.js';
 import type { Engine } from '../../engine/engine.js';
 import { quotaFor } from '../../flow/quota.js';
-import { attaches } from '../../job/attachments.js';
 import { hasBatchApi } from '../../job/models.js';
 import { PIPELINES } from '../../job/pipelines.js';
 import { tierJobs } from '../../job/tuning.js';
@@ -14,11 +13,10 @@ import type { Rows } from '../../producer/rows.js';
 import { columnsUsed, leavesModelOpen, type Subject, untestableColumn } from '../../router/index.js';
 import { usableRows } from '../../submit/documents.js';
 import { type FileOptions, withRows } from '../../submit/files.js';
-import { unfitness } from '../../target/job.js';
+import { canWrite, unfitness } from '../../target/job.js';
 import { gateTable } from '../../worker/tables.js';
 import { pinVariant, strongModelOf } from '../compare/variants.js';
 import { subjectMaker } from '../subjects.js';
-import { Labels } from '../tune/labels.js';
 import { type Advice, adviceOn, type Tiers } from './advice.js';
 import { assumptionsOf } from './assumptions.js';
 import { type CostRange, Workload } from './cost.js';
@@ -141,8 +139,7 @@ export async function estimate(
 
 function tiersOf(job: Job): Tiers {
   const { cheap, strong } = tierJobs(job);
-  const mayNeedNoCall = new Labels(job.output).isClosed && job.tools.length === 0 && !attaches(job);
-  return { rows: 0, cheap: new Workload(cheap), strong: new Workload(strong), mayNeedNoCall };
+  return { rows: 0, cheap: new Workload(cheap), strong: new Workload(strong), mayNeedNoCall: canWrite(job) };
 }
 
 function checkOptions({ sample, budgetUsd, batch, again }: EstimateOptions): void {
