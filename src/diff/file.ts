@@ -17,7 +17,7 @@ export interface ChangedRow {
 }
 
 /** The schemas of each side's fields; null where its output has none. */
-export type FieldSchemas = Record<'old' | 'new', JsonObject | null>;
+type FieldSchemas = Record<'old' | 'new', JsonObject | null>;
 
 interface Layout extends Pick<Batch, 'columns' | 'columnSchemas'> {
   schemas: FieldSchemas;
