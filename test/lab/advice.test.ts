@@ -112,6 +112,9 @@ test('only the levers that apply are offered', async () => {
   expect(await levers({ preset: 'deepseek', job: long, model: { price } })).toBe('promptCache? pack');
   expect(await levers({ preset: 'ollama', job: long, model: { model: 'llama' } })).toBe('');
   expect(await levers({ job: short, model: { model: 'gpt-4o-mini' } })).toBe('batchApi pack');
+  const bare = { output: undefined, maxOutputTokens: 20 };
+  expect(await levers({ job: bare })).toBe('batchApi flex');
+  expect((await estimated({ job: { ...bare, pack: 20 } })).advice.at(-1)?.saving.highUsd).toBeLessThan(0);
   const vectors = { model: 'text-embedding-3-small', api: 'embeddings', price: { input: 0.02, output: 0 } };
   const embedded = await estimated({ job: { pipeline: 'embed', output: undefined }, model: vectors });
   expect(embedded.routed).toMatchObject({ calls: { high: 1 }, outputTokens: { high: 0 } });

@@ -70,7 +70,7 @@ export function adviceOn(situation: Situation): Advice[] {
   const priced = [promptCache, batchApi, flex, packing].flatMap((leverFor) => {
     const lever = leverFor(situation, now);
     const figures = lever && savingOf(situation, { ...now, ...lever.off }, { ...now, ...lever.on });
-    if (!lever || !figures) return [];
+    if (!lever || !figures || !isWorthTelling(lever.inUse, figures)) return [];
     const { on, off, ...named } = lever;
     return { ...named, ...figures };
   });
@@ -176,7 +176,9 @@ function target(situation: Situation, now: Setup): Advice[] {
     return [least, cheap + strong].map((after) => ({ before: strong, after }));
   });
   const figures = figuresOf(outcomes);
-  return figures ? [{ lever: 'target', how: '--target 0.95', inUse: false, basis: 'limits', ...figures }] : [];
+  return isWorthTelling(false, figures)
+    ? [{ lever: 'target', how: '--target 0.95', inUse: false, basis: 'limits', ...figures }]
+    : [];
 }
 
 const leastMarked = ({ providers }: Settings, model: Model): number | undefined => {
@@ -194,11 +196,13 @@ function savingOf(situation: Situation, off: Setup, on: Setup): Figures | undefi
   return outcomes.length === CASES.length ? figuresOf(outcomes) : undefined;
 }
 
-/** Undefined if even the best of them saves next to nothing. */
-function figuresOf(outcomes: { before: number; after: number }[]): Figures | undefined {
+/** A lever that is in use and adds cost is worth knowing of too. */
+const isWorthTelling = (inUse: boolean, { share }: Figures): boolean =>
+  share.high >= LEAST_SHARE || (inUse && share.low <= -LEAST_SHARE);
+
+function figuresOf(outcomes: { before: number; after: number }[]): Figures {
   const savings = outcomes.map(({ before, after }) => before - after);
   const shares = outcomes.map(({ before, after }) => 1 - after / before);
-  if (Math.max(...shares) < LEAST_SHARE) return undefined;
   return {
     saving: { lowUsd: Math.min(...savings), highUsd: Math.max(...savings) },
     share: { low: Math.min(...shares), high: Math.max(...shares) },
