@@ -40,7 +40,7 @@ const BESIDE: Record<string, string[]> = {
   approvals: ['webhooks'],
   webhooks: ['approvals'],
   diff: ['status'],
-  target: ['cache'],
+  target: ['cache', 'redaction'],
   packing: ['batch-api'],
   'batch-api': ['packing'],
   retention: ['status'],

@@ -17,7 +17,7 @@ import { encodePayload, endingOf, fromOutside, payloadOf, readablePayload, taskI
 import { admitter } from '../submit/admit.js';
 import { aliasKey, fingerprintOf, unnamedBatchId } from '../submit/identity.js';
 import { withTarget } from '../target/job.js';
-import { startRounds } from '../target/records.js';
+import { resumeRounds } from '../target/records.js';
 import { hasLostHistory } from '../threads/history.js';
 import { rejoin } from '../threads/join.js';
 import { belongingsOf } from '../worker/feature.js';
@@ -80,6 +80,7 @@ export async function retryTask(engine: Engine, task: StoredTask): Promise<boole
   }
   const revival = await reopen(engine, batch);
   const [verdict] = await engine.records.commit(await rejoin(engine.records, [task], [revival(task)]));
+  await resumeRounds(engine.records, batch.id);
   engine.nudge();
   return verdict === 'refused' ? retryTask(engine, task) : true;
 }
@@ -132,6 +133,8 @@ async function retryBatch(engine: Engine, batch: Batch, options: RetryOptions): 
       if (chosen.length > 0) revival = undefined;
     }
   }
+  // Only now, or a round would be planned without the rows that are still to come back.
+  await resumeRounds(records, batch.id);
   engine.nudge();
   return retried;
 }
@@ -224,7 +227,6 @@ async function reopen(engine: Engine, batch: Batch, { movesAll = false } = {}): 
     return { batch: changed, job, pointers };
   });
 
-  if (job.target) await startRounds(records, id);
   const admit = lenient(admitter(engine, job), job);
   const expect = [batchTable.holding(id, reopened)];
   const historyOf = await historiesIn(engine, batch, job);

@@ -186,6 +186,12 @@ export class Millrace {
     return summarize(this.#engine, batch);
   }
 
+  /** Keeps what a batch with a `target` learned as its job's router. Gives the file, or null if none would save money. */
+  async saveRouter(batch: string): Promise<string | null> {
+    const { saveRouter } = await import('../target/router.js');
+    return this.#track(saveRouter(this.#engine, batch));
+  }
+
   /** The results of the tasks that have a key, or a phrase in their input, newest first. */
   async find(query: FindQuery): Promise<Result[]> {
     return (await this.#track(find(this.#engine, query))).tasks;

@@ -5,6 +5,7 @@ import { allBatches, batchTable, isDayOver, readBatch } from '../records/batch.j
 import { type Belongings, finishRemovals, removeBatch } from '../records/batch-lifecycle.js';
 import { countTasks } from '../records/ledger.js';
 import type { Records } from '../records/records.js';
+import { cancelRounds } from '../target/records.js';
 import { DAY_MS } from '../util/time.js';
 import { belongingsOf } from '../worker/feature.js';
 import { cleanUploads } from './uploads.js';
@@ -38,6 +39,8 @@ export async function clean({ records, settings, features }: Engine, options: Cl
     for (const batch of await allBatches(records)) {
       const { id, sealed, readAt } = batch;
       if (!sealed) continue;
+      if (readAt !== undefined && readAt <= cutoff && !(await hasUnfinished(records, [id])))
+        await cancelRounds(records, id);
       if (readAt === undefined) {
         if (!(await hasUnfinished(records, [id, ...belongings.outboxes.map((outbox) => outbox.of(id))])))
           cleaned.unread.push(id);
@@ -61,6 +64,8 @@ async function removeNamed(records: Records, belongings: Belongings, id: string)
     const batch = await readBatch(records, id);
     if (!batch.sealed || (await hasUnfinished(records, [id])))
       throw new UsageError(`The batch ${id} is not finished. Let it finish, or run \`millrace cancel ${id}\` first.`);
+    // Its worker may have stopped just after the last row.
+    await cancelRounds(records, id);
     if (await hasUnfinished(records, outboxes)) {
       throw new UsageError(
         `The batch ${id} still has webhooks to deliver or calls to collect. Let a worker finish them first.`,

@@ -11,7 +11,7 @@ import { formatUsd, toUsd } from '../pricing/money.js';
 import type { Miss } from '../records/journal.js';
 import { countTasks, readableEntries } from '../records/ledger.js';
 import { noteOf, THREAD_PAUSE } from '../records/task.js';
-import { TARGET_LANE } from '../target/records.js';
+import { TARGET_LANE, WAITING_FOR } from '../target/records.js';
 import { targetOf } from '../target/summary.js';
 import type { CheckedState, StoreView } from '../worker/batch-states.js';
 import { fullWorkerTable } from '../worker/capacity.js';
@@ -151,7 +151,7 @@ export async function obstaclesOf(
   }
   if (counters.waiting) obstacles.push(...(await peopleAwaited(view, batchState)));
   const isLearning = Boolean(counters.waiting && targetOf(batchState));
-  if (isLearning) add('target', 'the next round of learning for its target', ({ lane }) => lane === TARGET_LANE);
+  if (isLearning) add('target', WAITING_FOR, ({ lane }) => lane === TARGET_LANE);
 
   if (
     !counters.leased &&

@@ -18,6 +18,7 @@ import type { NewRow } from '../records/task.js';
 import { droppedRows } from '../redaction/remove.js';
 import { columnsRead, columnsUsed, untestableColumn } from '../router/index.js';
 import { withTarget } from '../target/job.js';
+import { startRounds } from '../target/records.js';
 import { joinRows } from '../threads/join.js';
 import { unpriced } from '../worker/batch-states.js';
 import { belongingsOf } from '../worker/feature.js';
@@ -109,6 +110,8 @@ export async function openBatch(
     }
     return { batch: withBatchApi(next, isBatched, options.deadline, now), job: pinned, pointers: origins };
   });
+
+  if (pinned.target && !batch.cancelled) await startRounds(records, id);
 
   const onPage = (queued: number): void => {
     engine.nudge();

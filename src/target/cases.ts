@@ -1,19 +1,19 @@
 // A batch's rows as the rounds see them, read afresh from the store for each round.
-import { setImmediate as breathe } from 'node:timers/promises';
 import { cacheKeyOf } from '../cache/cache.js';
 import type { Job } from '../core/job.js';
 import type { Nanos } from '../core/money.js';
 import { isFinished, type StoredTask } from '../core/task.js';
 import { answerKey } from '../job/agreement.js';
 import { promptFor } from '../job/prompt.js';
-import { currentEntries } from '../records/journal.js';
 import { readableEntries } from '../records/ledger.js';
 import { endingOf, readablePayload } from '../records/task.js';
+import { scrubbed } from '../redaction/remove.js';
 import { MOST_CHARACTERS } from '../router/learned/features.js';
 import { digest } from '../util/json.js';
 import { excerpt } from '../util/text.js';
 import type { WorkerContext } from '../worker/context.js';
 import type { Evidence } from './guess.js';
+import type { Pause } from './pause.js';
 import { type Answer, noteIn, TARGET_LANE } from './records.js';
 
 export type HeldRow = Pick<StoredTask, 'row' | 'epoch'>;
@@ -27,9 +27,10 @@ export interface Case extends Evidence {
   cheap?: Evidence['cheap'] & { answer?: Answer; row: number; cost: Nanos };
   /** It was put to both models as part of the random sample. */
   isSampled?: true;
+  hasFailed?: true;
 }
 
-export interface Reading {
+interface Reading {
   /** In an order that is as good as random, and follows from their text alone. */
   cases: Case[];
   /** Some row is still carrying out an order. */
@@ -40,6 +41,7 @@ export async function readCases(
   { records, resources }: Pick<WorkerContext, 'records' | 'resources'>,
   batch: string,
   job: Job,
+  pause: Pause,
 ): Promise<Reading> {
   const fields = job.target?.fields ?? [];
   const code = resources.codeOf(job);
@@ -47,10 +49,11 @@ export async function readCases(
   let isBusy = false;
   for await (const page of records.pages(batch, { journals: true })) {
     for (const task of page) {
+      await pause();
       const { row, epoch, state } = task;
       const isHeld = state === 'waiting' && task.lane === TARGET_LANE;
       isBusy ||= !isHeld && !isFinished(state);
-      const entries = currentEntries(readableEntries(task.journal));
+      const entries = readableEntries(task.journal);
       const order = noteIn(entries, 'order');
       const payload = readablePayload(task);
       if (!payload || !(isHeld || order)) continue;
@@ -65,8 +68,13 @@ export async function readCases(
 
       const identity =
         job.cache === false ? String(row) : cacheKeyOf(job, resources.options.settings, input, prompt, attachments);
-      // A copy, since a part of a string keeps the whole of it in memory.
-      const text = Buffer.from(excerpt(prompt, MOST_CHARACTERS)).toString();
+      // Scrubbed, since a router file holds its words. Copied, since a part of a string keeps the whole in memory.
+      const text = Buffer.from(
+        excerpt(
+          scrubbed(job, prompt, () => '…'),
+          MOST_CHARACTERS,
+        ),
+      ).toString();
       const known = cases.get(identity) ?? { place: digest(prompt), found: { text, held: [], succeeded: [] } };
       cases.set(identity, known);
       const found: Case = known.found;
@@ -80,13 +88,13 @@ export async function readCases(
         const key = cheap.answer && answerKey(cheap.answer.output, fields);
         found.cheap ??= { ...cheap, row, key, confidence: cheap.answer?.route.confidence };
       }
+      if (state === 'failed') found.hasFailed = true;
       if (state !== 'succeeded') continue;
       found.succeeded.push(row);
       const { output = null, route, citations, allStrong } = endingOf(task);
       if (order?.strong && route)
         found.strong ??= { key: answerKey(output, fields), output, route, citations, cost: allStrong ?? 0 };
     }
-    await breathe();
   }
   return { cases: unordered([...cases.values()]), isBusy };
 }
@@ -101,3 +109,6 @@ function unordered(cases: { place: string; found: Case }[]): Case[] {
   }
   return cases.sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ found }) => found);
 }
+
+/** The first of these rows asks for them all. After a failure each finds out for itself, rather than one in each round. */
+export const askers = ({ hasFailed }: Case, rows: HeldRow[]): HeldRow[] => (hasFailed ? rows : rows.slice(0, 1));

@@ -1,5 +1,4 @@
 // What the strong model would say to a row, and how likely that guess is to be wrong. No promise rests on this file.
-import { setImmediate as breathe } from 'node:timers/promises';
 import { chancesOf, fitChoice, type Options } from '../learn/choice.js';
 import { Corpus } from '../learn/corpus.js';
 import { MOST_LABELS, MOST_LESSONS } from '../learn/local.js';
@@ -9,11 +8,10 @@ import { countBy, sum } from '../learn/numbers.js';
 import { seededRandom } from '../learn/random.js';
 import { labelChances } from '../router/learned/score.js';
 import { groupBy } from '../util/group.js';
+import type { Pause } from './pause.js';
 
 const FOLDS = 3;
 const MOST_WEIGHED = 4000;
-/** A worker must get to its calls and its lease this often. */
-const LONGEST_STRETCH_MS = 50;
 const LEAST_CHANCE = 1e-5;
 
 /** Answers are known by their `answerKey`. */
@@ -45,8 +43,11 @@ type Offers = { alone: Offer; withCheap?: Offer };
  * For every case that the strong model has not answered, and for those that it has as if it had not. Without `canWrite`
  * the classifiers only judge the cheap model's answer, and offer none of their own.
  */
-export async function guessAll<Case extends Evidence>(cases: Case[], canWrite: boolean): Promise<Map<Case, Guesses>> {
-  const pause = pacer();
+export async function guessAll<Case extends Evidence>(
+  cases: Case[],
+  canWrite: boolean,
+  pause: Pause,
+): Promise<Map<Case, Guesses>> {
   const corpus = new Corpus(true);
   const lessons: (Lesson & { of: Case })[] = [];
   for (const each of cases) {
@@ -72,7 +73,9 @@ export async function guessAll<Case extends Evidence>(cases: Case[], canWrite: b
         return offer ? { options: offer.options, right: right < 0 ? offer.keys.length : right } : [];
       }),
     );
-  const [aloneWeights, cheapWeights] = [weightsFor('alone'), weightsFor('withCheap')];
+  const aloneWeights = weightsFor('alone');
+  await pause();
+  const cheapWeights = weightsFor('withCheap');
   const guessesFrom = (offers: Offers): Guesses => {
     const alone = pick(offers.alone, aloneWeights);
     return { alone, best: offers.withCheap && cheapWeights.length > 0 ? pick(offers.withCheap, cheapWeights) : alone };
@@ -98,7 +101,7 @@ async function classifiers(
   corpus: Corpus,
   given: (Lesson & { of: Evidence })[],
   canWrite: boolean,
-  pause: () => Promise<void> | undefined,
+  pause: Pause,
 ): Promise<(evidence: Evidence) => Offers> {
   const commonest = [...countBy(given, ({ label }) => label)].sort(([, a], [, b]) => b - a).slice(0, MOST_LABELS);
   const known = new Map(commonest);
@@ -142,14 +145,4 @@ function indexOfMost(values: ArrayLike<number>): number {
   let best = values.length > 0 ? 0 : -1;
   for (let at = 1; at < values.length; at++) if ((values[at] ?? 0) > (values[best] ?? 0)) best = at;
   return best;
-}
-
-function pacer(): () => Promise<void> | undefined {
-  let since = performance.now();
-  return () => {
-    if (performance.now() - since < LONGEST_STRETCH_MS) return undefined;
-    return breathe().then(() => {
-      since = performance.now();
-    });
-  };
 }

@@ -1,12 +1,14 @@
 import { pinModel } from '../config/pin.js';
 import { UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
+import type { Json } from '../core/json.js';
 import type { Settings } from '../core/settings.js';
 import { defaultFields, isClosed } from '../job/agreement.js';
 import { jobFieldsOf, needsOf } from '../job/fields.js';
 import { PIPELINES } from '../job/pipelines.js';
 import { membersOf } from '../schema/index.js';
 import { dereferenced } from '../schema/walk.js';
+import { isJsonObject } from '../util/json.js';
 
 /** The job as a batch with this target runs it. Throws if agreeing with the strong model has no meaning for it. */
 export function withTarget(job: Job, share: number, settings: Settings): Job {
@@ -52,4 +54,10 @@ export function unfitness(job: Job, { tools }: Settings): string | undefined {
 export function canWrite({ output, attachments }: Job, fields = defaultFields(output)): boolean {
   const names = Object.keys(membersOf(output && dereferenced(output).properties));
   return !attachments?.length && names.every((name) => fields.includes(name));
+}
+
+/** For giving one row's output to another: any further member is about the first. */
+export function judgedPart(output: Json, fields: string[]): Json {
+  if (!isJsonObject(output) || fields.length === 0) return output;
+  return Object.fromEntries(fields.flatMap((name) => (output[name] === undefined ? [] : [[name, output[name]]])));
 }

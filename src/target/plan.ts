@@ -4,6 +4,7 @@ import { mostFound } from '../learn/exact.js';
 import { mean, sum } from '../learn/numbers.js';
 import type { Case } from './cases.js';
 import { type Guess, type Guesses, guessAll } from './guess.js';
+import type { Pause } from './pause.js';
 import { CONFIDENCE, type Progress } from './records.js';
 
 const LEAST_ROWS = 100;
@@ -39,7 +40,7 @@ const rowsIn = (cases: Case[]): number => sum(cases, ({ held }) => held.length);
 export const sampleSize = (rows: number): number =>
   rows < LEAST_ROWS ? 0 : Math.min(SAMPLE.most, rows / 4, Math.max(SAMPLE.least, SAMPLE.share * rows));
 
-export async function plan({ cases, progress, share, canWrite, isBatched }: Situation): Promise<Plan> {
+export async function plan({ cases, progress, share, canWrite, isBatched }: Situation, pause: Pause): Promise<Plan> {
   const open = cases.filter(({ held }) => held.length > 0);
   const covered = rowsIn(open) + sum(cases, ({ succeeded }) => succeeded.length);
   // 1 - 0.9 is a little under 0.1.
@@ -58,7 +59,7 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   const taught = cases.filter(({ strong }) => strong);
   if (taught.length < SAMPLE.first || open.length === 0) return allStrong;
 
-  const guesses = await guessAll(cases, canWrite);
+  const guesses = await guessAll(cases, canWrite, pause);
   const guessOf = (each: Case, kind: keyof Guesses): Guess => guesses.get(each)?.[kind] ?? { risk: 1 };
   const strongCost = mean(taught, ({ strong }) => strong?.cost ?? 0);
   const ranked = open
@@ -67,8 +68,10 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   const now = outlook(ranked, checks);
   const { growth, most } = ROUNDS[isBatched ? 'batched' : 'live'];
   const step = Math.max(LEAST_ROUND, Math.round(growth * taught.length));
-  const forecastOf = (rest: Nanos) => ({ rest, allStrong: covered * strongCost });
-  let forecast = forecastOf(now.strong * strongCost);
+  const forecastOf = (rest: Nanos) => ({ rest, allStrong: cases.length * strongCost });
+  // Duplicates count towards the target, and cost nothing.
+  const rowCost = (strongCost * open.length) / rowsIn(open);
+  let forecast = forecastOf(now.strong * rowCost);
 
   const sample = cases.filter((each) => each.isSampled && guesses.has(each));
   if (!progress.hasAskedCheap && sample.length > 0) {
@@ -84,7 +87,7 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
     const [without, withCheap] = [on(() => 'alone'), on((each) => (needsCheap(each) ? 'best' : 'alone'))];
     const needy = open.filter((each) => !each.cheap && needsCheap(each));
     const price = needy.length * mean(sample, ({ cheap }) => cheap?.cost ?? 0);
-    const spared = Math.min(without.strong - withCheap.strong, now.strong) * strongCost;
+    const spared = Math.min(without.strong - withCheap.strong, now.strong) * rowCost;
     if (needy.length > 0 && spared > price) {
       forecast = forecastOf(forecast.rest - spared + price);
       // The classifier may yet do without it, so it waits until learning has cost as much, or has no more to do.

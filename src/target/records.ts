@@ -14,6 +14,19 @@ export const CONFIDENCE = 0.95;
 /** The lane of the rows that wait for an order, and of the job that gives them. */
 export const TARGET_LANE = 'target';
 
+export const WAITING_FOR = 'the next round of learning for its target';
+/** A result's `route.reason`. */
+export const WHY = {
+  sampled: 'drawn at random, to learn from for the target',
+  unsure: 'among the least sure, to learn from for the target',
+  drawn: 'drawn at random, to prove the target',
+  beyond: 'no cheaper answer was proved to meet the target',
+  cheap: 'among the surest, which were proved to meet the target',
+  unverified: "the local classifier's answer failed verification",
+  changed: 'the job changed while its batch was learning',
+  late: "retried after the target's last round",
+};
+
 export interface Answer {
   output: Json;
   route: Route;
@@ -89,8 +102,11 @@ export const holding = (batch: string) =>
 /** A batch has one such job, however often this is called. It starts again if it was cancelled. */
 export async function startRounds(records: Records, id: string): Promise<void> {
   await records.add(roundsOutbox.of(id), [{ row: 1, lane: TARGET_LANE, payload: 'null' }]);
-  await moveRounds(records, id, (state) => state === 'cancelled', { to: 'ready', lane: TARGET_LANE });
+  await resumeRounds(records, id);
 }
+
+export const resumeRounds = (records: Records, id: string): Promise<void> =>
+  moveRounds(records, id, (state) => state === 'cancelled', { to: 'ready', lane: TARGET_LANE });
 
 export const cancelRounds = (records: Records, id: string): Promise<void> =>
   moveRounds(records, id, (state) => !isFinished(state), { to: 'cancelled' });

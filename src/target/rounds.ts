@@ -11,10 +11,12 @@ import { seededRandom } from '../learn/random.js';
 import { type Batch, batchTable } from '../records/batch.js';
 import { journalLine } from '../records/journal.js';
 import { batchedCalls } from '../records/outbox.js';
-import { digest, isJsonObject } from '../util/json.js';
+import { because } from '../solve/tuned.js';
+import { digest } from '../util/json.js';
 import type { OutboxContext, OutboxTurn } from '../worker/feature.js';
-import { type Case, type HeldRow, readCases } from './cases.js';
-import { canWrite } from './job.js';
+import { askers, type Case, type HeldRow, readCases } from './cases.js';
+import { canWrite, judgedPart } from './job.js';
+import { Interrupted, type Pause, pauser } from './pause.js';
 import { type Plan, plan } from './plan.js';
 import {
   type Answer,
@@ -27,39 +29,48 @@ import {
   type Ranking,
   rankingTable,
   TARGET_LANE,
+  WHY,
 } from './records.js';
 import { versionOf } from './target.js';
 
 const ORDERS_AT_ONCE = 500;
-const LOOK_AGAIN_MS = { running: 200, held: 2000 };
-
-const WHY = {
-  sampled: 'drawn at random, to learn from for the target',
-  unsure: 'among the least sure, to learn from for the target',
-  drawn: 'drawn at random, to prove the target',
-  beyond: 'no cheaper answer was proved to meet the target',
-  cheap: 'among the surest, which were proved to meet the target',
-};
+const LOOK_AGAIN_MS = { running: 200, held: 1000 };
 
 type Orders = [HeldRow, Order][];
 
-export async function nextRound(context: OutboxContext): Promise<OutboxTurn> {
-  const { records, batchState } = context;
+export function nextRound(context: OutboxContext): Promise<OutboxTurn> {
+  return playIfDue(context).catch((error: unknown) => {
+    if (error instanceof Interrupted) return { move: { to: 'ready', lane: TARGET_LANE } };
+    throw error;
+  });
+}
+
+async function playIfDue(context: OutboxContext): Promise<OutboxTurn> {
+  const { records, batchState, lease } = context;
   const { id } = batchState.batch;
   const after = (ms: number): OutboxTurn => ({ move: { to: 'delayed', lane: TARGET_LANE, until: records.now() + ms } });
-  const [batch, counters] = await Promise.all([records.get(batchTable, id), records.account(id)]);
-  if (!batch) return { move: { to: 'cancelled' } };
-  if (batchState.paused || batch.cancelled || (await batchedCalls(records, batch)) > 0)
+  // In this order, so that a sealed batch is counted with all of its rows.
+  const batch = await records.get(batchTable, id);
+  const counters = await records.account(id);
+  if (!batch || batch.cancelled) return { move: { to: 'cancelled' } };
+  if (counters.leased) return after(LOOK_AGAIN_MS.running);
+  if (
+    batchState.paused ||
+    !batch.sealed ||
+    counters.ready ||
+    counters.delayed ||
+    (await batchedCalls(records, batch)) > 0
+  )
     return after(LOOK_AGAIN_MS.held);
-  if (!batch.sealed || counters.ready || counters.leased || counters.delayed) return after(LOOK_AGAIN_MS.running);
 
   const job = batchState.jobs.get(batch.definition) ?? [...batchState.jobs.values()].at(-1);
   if (!job?.target) throw new Error('The batch has no target.');
-  const { cases, isBusy } = await readCases(context, id, job);
+  const pause = pauser(() => context.isStopping() || lease.loss.aborted);
+  const { cases, isBusy } = await readCases(context, id, job, pause);
   if (isBusy) return after(LOOK_AGAIN_MS.held);
   const progress = (await records.get(progressTable, id)) ?? { rounds: 0 };
   const round = new Round(context, batch, job, job.target, cases, progress);
-  if (!(await round.play(counters.cost ?? 0))) return after(0);
+  if (!(await round.play(counters.cost ?? 0, pause))) return after(LOOK_AGAIN_MS.running);
   return { move: { to: 'succeeded' }, write: [overTable.write(id, 'over', records.now()), rankingTable.delete(id)] };
 }
 
@@ -80,18 +91,24 @@ class Round {
   }
 
   /** True once every row has its last order. */
-  async play(spent: number): Promise<boolean> {
+  async play(spent: number, pause: Pause): Promise<boolean> {
     const { context, batch, cases, progress } = this;
     if (this.#hasChanged) return this.#conclude(null);
-    const copies = cases.flatMap(({ strong, held }): Orders => {
-      return strong ? held.map((row) => [row, this.#answering(strong, true)]) : [];
-    });
-    if (copies.length > 0) return this.#give(copies).then(() => false);
+    const copies = cases.flatMap(
+      ({ strong, held }): Orders => (strong ? held.map((row) => [row, this.#answering(strong, 'copy')]) : []),
+    );
+    if (copies.length > 0) {
+      await this.#give(copies);
+      return cases.every(({ strong, held }) => strong || held.length === 0);
+    }
     const ranking = await context.records.get(rankingTable, batch.id);
     if (ranking) return this.#prove(ranking);
 
     const isBatched = batch.batchApi === true && !batch.deadline?.isNear;
-    const next = await plan({ cases, progress, share: this.target.share, canWrite: this.#canWrite, isBatched });
+    const next = await plan(
+      { cases, progress, share: this.target.share, canWrite: canWrite(this.job), isBatched },
+      pause,
+    );
     const forecast = next.forecast && { cost: spent + next.forecast.rest, allStrong: next.forecast.allStrong };
     if ('ranked' in next) {
       const drawn = this.#draw(next);
@@ -109,7 +126,9 @@ class Round {
         if (!each.vector) orders.set(each, { ...orders.get(each), embed: true });
     }
     await this.#save({ signal, forecast });
-    await this.#give([...orders].flatMap(([{ held }, given]): Orders => (held[0] ? [[held[0], given]] : [])));
+    await this.#give(
+      [...orders].flatMap(([each, given]): Orders => askers(each, each.held).map((row) => [row, given])),
+    );
     if (next.ask === 'cheap') await this.#save({ hasAskedCheap: true });
     if (next.ask === 'strong') await this.#save({ rounds: progress.rounds + 1 });
     return false;
@@ -118,10 +137,6 @@ class Round {
   /** A retry brought in another version of the job, of which the answers so far say nothing. */
   get #hasChanged(): boolean {
     return this.batch.fingerprints.length > 1;
-  }
-
-  get #canWrite(): boolean {
-    return canWrite(this.job, this.target.fields);
   }
 
   /** Undefined until the cheap model has answered with log-probabilities asked for. */
@@ -148,7 +163,12 @@ class Round {
     if (this.progress.verdict) return this.#conclude(ranking);
     const { rows, guesses, keys, drawn, rate, covered, allowed } = ranking;
     const drawnRows = new Set(drawn.map((place) => rows[place]));
-    const due = this.cases.flatMap(({ held }) => held.find(({ row }) => drawnRows.has(row)) ?? []);
+    const due = this.cases.flatMap((each) =>
+      askers(
+        each,
+        each.held.filter(({ row }) => drawnRows.has(row)),
+      ),
+    );
     if (due.length > 0) return this.#give(due.map((row) => [row, { strong: WHY.drawn }])).then(() => false);
 
     const said = new Map(this.cases.flatMap(({ succeeded, strong }) => succeeded.map((row) => [row, strong?.key])));
@@ -169,15 +189,15 @@ class Round {
     const outputs = new Map(this.cases.flatMap(({ strong }) => (strong ? [[strong.key, strong.output]] : [])));
     const orders: Orders = [];
     let hasDuplicates = false;
-    for (const { held, cheap } of this.cases) {
-      const beyond = held.filter((row) => {
-        const order = this.#keeping(row, guessed.get(row.row), cheap, outputs);
+    for (const each of this.cases) {
+      const beyond = each.held.filter((row) => {
+        const order = this.#keeping(each, row, guessed.get(row.row), outputs);
         if (order) orders.push([row, order]);
         return !order;
       });
       // Its duplicates get its answer in one more round.
-      const asking = this.#hasChanged ? beyond : beyond.slice(0, 1);
-      for (const row of asking) orders.push([row, { strong: WHY.beyond }]);
+      const asking = this.#hasChanged ? beyond : askers(each, beyond);
+      for (const row of asking) orders.push([row, { strong: this.#hasChanged ? WHY.changed : WHY.beyond }]);
       hasDuplicates ||= asking.length < beyond.length;
     }
     await this.#give(orders);
@@ -185,27 +205,21 @@ class Round {
   }
 
   /** The order to end with the guessed answer: the cheap model's own if it gave that one, or else the classifier's. */
-  #keeping({ row }: HeldRow, key: string | undefined, cheap: Case['cheap'], outputs: Map<string, Json>) {
+  #keeping({ cheap, held }: Case, { row }: HeldRow, key: string | undefined, outputs: Map<string, Json>) {
     if (key === undefined) return undefined;
-    if (cheap?.answer && cheap.key === key) {
-      const { route } = cheap.answer;
-      const reason = [WHY.cheap, ...route.reason.split('; ').slice(1)].join('; ');
-      return this.#answering({ ...cheap.answer, route: { ...route, reason } }, cheap.row !== row);
-    }
-    const whole = outputs.get(key);
-    if (whole === undefined || !this.#canWrite) return undefined;
-    const { fields } = this.target;
-    // It is another row's output, which may have further members that are about that row.
-    const output =
-      isJsonObject(whole) && fields.length > 0
-        ? Object.fromEntries(Object.entries(whole).filter(([name]) => fields.includes(name)))
-        : whole;
-    return this.#answering({ output, route: { model: LOCAL, modelId: LOCAL, pipeline: LOCAL, reason: WHY.cheap } });
+    if (cheap?.answer && cheap.key === key)
+      return this.#answering(because(WHY.cheap, cheap.answer), cheap.row === row ? 'own' : 'copy');
+    const output = outputs.get(key);
+    if (output === undefined || !canWrite(this.job)) return undefined;
+    const route = { model: LOCAL, modelId: LOCAL, pipeline: LOCAL, reason: WHY.cheap };
+    const answer = { output: judgedPart(output, this.target.fields), route };
+    return this.#answering(answer, held[0]?.row === row ? 'own' : 'copy');
   }
 
-  #answering({ output, route, citations }: Answer, isCopy = false): Order {
-    const [version, allStrong] = [versionOf(this.job), this.#allStrong];
-    return { answer: { output, route, citations, version, allStrong, ...(isCopy && { cached: true }) } };
+  /** A copy saves nothing, since the cache would have given it too. */
+  #answering({ output, route, citations }: Answer, whose: 'own' | 'copy'): Order {
+    const saving = whose === 'own' ? { allStrong: this.#allStrong } : { allStrong: 0, cached: true as const };
+    return { answer: { output, route, citations, version: versionOf(this.job), ...saving } };
   }
 
   /** An order for a row that has changed since it was read, as by a cancel, is dropped. */
@@ -234,6 +248,6 @@ class Round {
     const { lease, records } = this.context;
     this.progress = { ...this.progress, ...changes };
     const write = [progressTable.write(this.batch.id, this.progress, records.now()), ...also];
-    if ((await lease.write({ write })) !== 'applied') throw new Error('The round was cancelled or taken over.');
+    if ((await lease.write({ write })) !== 'applied') throw new Interrupted();
   }
 }

@@ -29,7 +29,8 @@ export async function targetSummary(
   return {
     target: {
       wanted: target.share,
-      lowerBound: verdict?.lowerBound ?? null,
+      // With no verdict, no row was given a cheaper answer.
+      lowerBound: verdict?.lowerBound ?? (isPending || batchState.batch.cancelled ? null : 1),
       fields: target.fields,
       saved: bills?.allStrong ? 1 - bills.cost / bills.allStrong : null,
     },

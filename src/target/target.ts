@@ -26,8 +26,8 @@ import {
   progressTable,
   rankingTable,
   roundsOutbox,
-  startRounds,
-  TARGET_LANE,
+  WAITING_FOR,
+  WHY,
 } from './records.js';
 
 export const versionOf = memoize((job: Job): string => hashOf(job, 'batch'));
@@ -40,12 +40,9 @@ export const target: Feature = {
   isUsedBy: (job) => job.target !== undefined,
   tables: [progressTable, rankingTable, overTable],
 
-  admission(job, { records }, batch) {
+  admission(job, _context, batch) {
     if (!job.target) return undefined;
-    let started: Promise<void> | undefined;
     return async (page) => {
-      started ??= startRounds(records, batch);
-      await started;
       const { lane, on } = holding(batch);
       for (const row of page) if (isCovered(job, row)) Object.assign(row.task, { lane, wait: { on } });
     };
@@ -72,22 +69,22 @@ async function obey(next: Steps, context: TaskContext, task: Task): Promise<Outc
 
   if (order.answer) {
     const { version, ...answer } = order.answer;
-    if (version !== versionOf(context.job)) return askStrong('the job changed while the batch was learning');
+    if (version !== versionOf(context.job)) return askStrong(WHY.changed);
     if (answer.route.model !== LOCAL) return answer;
     const messages = [{ role: 'user', content: task.prompt } as const];
     const complaint = await new TaskRun(context).play(async (run) =>
       verifierOf(task)(answer.output, { run, step: LOCAL, messages }),
     );
     if (complaint instanceof Park) return complaint;
-    return complaint ? askStrong("the local classifier's answer failed verification") : answer;
+    return complaint ? askStrong(WHY.unverified) : answer;
   }
 
   const { batch } = lease.task;
   const over = await records.get(overTable, batch).catch((error) => afterMishap(LOCAL, records.now(), error));
   if (over instanceof Park) return over;
-  if (over) return askStrong("it came after the target's last round");
+  if (over) return askStrong(WHY.late);
   if (lease.ledger.started) lease.record({ type: 'rest' });
-  return new Park(holding(batch), `the next round of learning for its ${TARGET_LANE}`);
+  return new Park(holding(batch), WAITING_FOR);
 }
 
 async function noteVector(context: TaskContext, { job, prompt }: Task, order: Order): Promise<Park | undefined> {

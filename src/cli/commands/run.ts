@@ -16,8 +16,13 @@ type SubmitFlags = StoreFlags & JobFlags & InputFlags & BatchFlags;
 const OPENAI_BATCH = 'openai-batch';
 const openAiFiles = () => import('../../gateway/batches/local.js');
 
-export async function run(file: string, flags: SubmitFlags & WorkerFlags & { out: string }): Promise<void> {
+export async function run(
+  file: string,
+  flags: SubmitFlags & WorkerFlags & { out: string; saveRouter?: boolean },
+): Promise<void> {
   refuseTwoOnStdout(flags);
+  if (flags.saveRouter && flags.target === undefined)
+    throw new UsageError('--save-router keeps what --target learns. Add --target 0.95, or use `millrace tune`.');
   await withSession(flags, { needsJob: true }, async (session) => {
     const { engine, display } = session;
     const check = async (job: Job): Promise<void> => {
@@ -37,8 +42,18 @@ export async function run(file: string, flags: SubmitFlags & WorkerFlags & { out
       },
     );
     await conclude(session, batch, flags, signal.aborted);
-    if (!signal.aborted) await tidy(engine, batch);
+    if (signal.aborted) return;
+    if (flags.saveRouter) display.say(await keepRouter(session, batch));
+    await tidy(engine, batch);
   });
+}
+
+async function keepRouter({ engine }: Session, batch: string): Promise<string> {
+  if ((await summarize(engine, batch)).state !== 'finished') return 'The router is saved once the batch has finished.';
+  const file = await (await import('../../target/router.js')).saveRouter(engine, batch);
+  return file
+    ? `Saved the router to ${file}. Runs of this job without --target now use it.`
+    : "No router was saved: the batch's random sample does not show that one would meet the target for less. `millrace tune --sample` can take a larger one.";
 }
 
 export async function submit(file: string, flags: SubmitFlags): Promise<void> {

@@ -22,7 +22,10 @@ export function declareRun(program: Command): void {
     ...submission,
     workerFlags,
     storeFlags,
-  ).action(async (file, flags) => (await import('../commands/run.js')).run(file, flags));
+  )
+    .optionsGroup('Batch:')
+    .option('--save-router', "with --target: keep what was learned as the job's router")
+    .action(async (file, flags) => (await import('../commands/run.js')).run(file, flags));
   command(program, 'submit <file>', 'queue a file for the workers', ...submission, storeFlags).action(
     async (file, flags) => (await import('../commands/run.js')).submit(file, flags),
   );
