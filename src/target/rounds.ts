@@ -3,6 +3,7 @@
 import type { Job, Target } from '../core/job.js';
 import type { Json } from '../core/json.js';
 import type { EntryWrite } from '../core/task.js';
+import { bindingBudget } from '../flow/batch-state.js';
 import { laneOf, modelNamed } from '../job/models.js';
 import { LOCAL } from '../job/tuning.js';
 import { cutOff } from '../learn/exact.js';
@@ -34,7 +35,7 @@ import {
 import { versionOf } from './target.js';
 
 const ORDERS_AT_ONCE = 500;
-const LOOK_AGAIN_MS = { running: 200, held: 1000 };
+const LOOK_AGAIN_MS = { running: 100, held: 1000 };
 
 type Orders = [HeldRow, Order][];
 
@@ -53,15 +54,9 @@ async function playIfDue(context: OutboxContext): Promise<OutboxTurn> {
   const batch = await records.get(batchTable, id);
   const counters = await records.account(id);
   if (!batch || batch.cancelled) return { move: { to: 'cancelled' } };
-  if (counters.leased) return after(LOOK_AGAIN_MS.running);
-  if (
-    batchState.paused ||
-    !batch.sealed ||
-    counters.ready ||
-    counters.delayed ||
-    (await batchedCalls(records, batch)) > 0
-  )
-    return after(LOOK_AGAIN_MS.held);
+  const isOutOfMoney = !counters.leased && bindingBudget(batchState);
+  if (batchState.paused || isOutOfMoney || (await batchedCalls(records, batch)) > 0) return after(LOOK_AGAIN_MS.held);
+  if (!batch.sealed || counters.ready || counters.leased || counters.delayed) return after(LOOK_AGAIN_MS.running);
 
   const job = batchState.jobs.get(batch.definition) ?? [...batchState.jobs.values()].at(-1);
   if (!job?.target) throw new Error('The batch has no target.');

@@ -45,16 +45,19 @@ test.each<[string, (place: number) => boolean]>([
   ['twice too many', (place) => place % 10 === 0],
   ['the mistakes ranked as the surest', (place) => place < 300],
   ['the mistakes ranked last', (place) => place >= 700],
-])('with %s, the target is missed in at most 5%% of 1,500 seeds', (_, isWrong) => {
+])('with %s, the target is missed in at most one in 20 of 1,500 seeds', (_, isWrong) => {
   const wrong = Array.from({ length: 1000 }, (_, place) => isWrong(place));
-  let misses = 0;
+  let [misses, overstated] = [0, 0];
   for (let seed = 0; seed < 1500; seed++) {
     const random = seededRandom(seed);
     const isDrawn = wrong.map(() => random() < 0.15);
     const { missed, mostMissed } = prove(wrong, isDrawn, 50, 0.15);
-    if (missed > Math.min(mostMissed, 50)) misses++;
+    if (missed > 50) misses++;
+    if (missed > mostMissed) overstated++;
   }
   expect(misses / 1500).toBeLessThanOrEqual(0.05);
+  // The reported bound uses all of its 5%, so this allows for two standard errors of the simulation.
+  expect(overstated / 1500).toBeLessThanOrEqual(0.061);
 });
 
 /** Plays every round on 500 rows whose cheap answers are right 85% of the time, with a confidence that tells a little. */
@@ -63,7 +66,10 @@ async function playBatch(random: Random) {
   for (let row = 1; row <= 500; row++) {
     const isRight = random() < 0.85;
     const [right, other] = random() < 0.5 ? ['yes', 'no'] : ['no', 'yes'];
-    truth.set({ text: '', held: [{ row, epoch: 0 }], succeeded: [] }, { right, said: isRight ? right : other, confidence: random() ** (isRight ? 0.5 : 1) });
+    truth.set(
+      { text: '', held: [{ row, epoch: 0 }], succeeded: [] },
+      { right, said: isRight ? right : other, confidence: random() ** (isRight ? 0.5 : 1) },
+    );
   }
   const progress: Progress = { rounds: 0 };
   for (;;) {
@@ -71,7 +77,12 @@ async function playBatch(random: Random) {
     const next = await plan(situation, () => undefined);
     if ('ranked' in next) {
       const wrong = next.ranked.map(({ of, key }) => key !== truth.get(of)?.right);
-      return prove(wrong, wrong.map(() => random() < next.rate), next.allowed, next.rate);
+      return prove(
+        wrong,
+        wrong.map(() => random() < next.rate),
+        next.allowed,
+        next.rate,
+      );
     }
     for (const each of next.cases) {
       const { right = '', said, confidence } = truth.get(each) ?? {};
@@ -86,10 +97,9 @@ async function playBatch(random: Random) {
 }
 
 test('with the rounds and their stopping rule, the target is missed in at most 5% of seeds', async () => {
-  const seeds = Number(process.env.TARGET_SEEDS ?? 40);
+  const seeds = 60;
   const batches = [];
   for (let seed = 0; seed < seeds; seed++) batches.push(await playBatch(seededRandom(seed)));
-  console.log(batches.filter(({ missed }) => missed > 50).length, batches.reduce((sum, { kept }) => sum + kept, 0) / seeds, batches.reduce((sum, { missed }) => sum + missed, 0) / seeds);
   expect(batches.filter(({ missed }) => missed > 50).length / seeds).toBeLessThanOrEqual(0.05);
   // Or sending every row to the strong model would pass.
   expect(batches.reduce((sum, { kept }) => sum + kept, 0) / seeds).toBeGreaterThan(150);

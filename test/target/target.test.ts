@@ -6,14 +6,18 @@ import { seededRandom, shuffled } from '../../src/learn/random.js';
 import type { Script } from '../../src/simulate/server.js';
 import { guessAll } from '../../src/target/guess.js';
 import { backends } from '../support/redis.js';
-import { collect, openScene, promptOf, type Scene, type SceneOptions, until } from '../support/scene.js';
+import { collect, openScene, promptOf, type Scene, type SceneOptions } from '../support/scene.js';
 
 type Row = { text: string };
 type Job = NonNullable<Config['jobs']>[string];
 
 const TOPICS = ['billing', 'shipping', 'login'];
 const label = { type: 'string', enum: TOPICS };
-const JOB = { prompt: '{{text}}', model: 'auto', output: { type: 'object', properties: { label }, required: ['label'] } };
+const JOB = {
+  prompt: '{{text}}',
+  model: 'auto',
+  output: { type: 'object', properties: { label }, required: ['label'] },
+};
 const target = 0.9;
 
 const numberIn = (text: string): number => Number(/\d+/.exec(text)?.[0]);
@@ -33,7 +37,9 @@ function models(wrongEvery = 5): Script {
     const states = call.sent.includes('chance_of_being_right');
     if (call.format !== 'pack') return { content: answer(call.model, promptOf(call), states) };
     const { items } = JSON.parse(String(call.body.messages.at(-1)?.content)) as { items: Record<string, string>[] };
-    return { content: { items: items.map(({ id, prompt = '' }) => ({ id, output: answer(call.model, prompt, states) })) } };
+    return {
+      content: { items: items.map(({ id, prompt = '' }) => ({ id, output: answer(call.model, prompt, states) })) },
+    };
   };
 }
 
@@ -65,14 +71,20 @@ test('the command learns from the text, says who answered, and saves a router th
   expectTarget(results, value);
   const strong = askedOf(scene, 'large');
   expect(strong.length).toBeLessThan(200);
-  expect(results.flatMap(({ route, input }) => (route?.model === 'strong' ? input.text : [])).sort()).toEqual(strong.sort());
+  expect(results.flatMap(({ route, input }) => (route?.model === 'strong' ? input.text : [])).sort()).toEqual(
+    strong.sort(),
+  );
   expect(value.localTasks).toBe(500 - strong.length);
   expect(value.target?.saved).toBeGreaterThan(0.55);
-  expect(stderr).toMatch(/Target of 0.9: at least 9[\d.]+% of the rows agree with the strong model on label.* It saved/);
+  expect(stderr).toMatch(
+    /Target of 0.9: at least 9[\d.]+% of the rows agree with the strong model on label.* It saved/,
+  );
 
   expect(JSON.parse(scene.read('sort.router.json'))).toMatchObject({ format: 1, target });
   const mill = await scene.open();
-  expect(await mill.run('sort', { text: 'Ticket 901 about shipping' })).toMatchObject({ output: { label: 'shipping' } });
+  expect(await mill.run('sort', { text: 'Ticket 901 about shipping' })).toMatchObject({
+    output: { label: 'shipping' },
+  });
   expect(askedOf(scene, 'large')).toHaveLength(strong.length);
   expect((await scene.cli('clean b')).code).toBe(0);
 });
@@ -82,7 +94,9 @@ test('the same rows in another order get the same answers, by the confidence tha
   const byText = async (given: Row[]) => {
     const { results, summary } = await runAll(await open(), given);
     expectTarget(results, summary);
-    expect(results.filter(({ route }) => route?.model === 'cheap' && route.confidence === 0.95).length).toBeGreaterThan(150);
+    expect(results.filter(({ route }) => route?.model === 'cheap' && route.confidence === 0.95).length).toBeGreaterThan(
+      150,
+    );
     return Object.fromEntries(results.map(({ input, output, route }) => [input.text, [output, route?.model]]));
   };
   expect(await byText(shuffled(rows, seededRandom(1)))).toEqual(await byText(rows));
@@ -126,6 +140,9 @@ test('a budget stops it, and rows that wait for a round hold none of the money',
 
 test('every call can go through the Batch API', async () => {
   const scene = await open({}, { batchTurnaroundMs: 0 });
+  scene.configure({
+    providers: { main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchPollSeconds: 0.05 } },
+  });
   const { results, summary } = await runAll(scene, tickets(300), { batchApi: true });
   expectTarget(results, summary);
   expect(summary.localTasks).toBeGreaterThan(100);
@@ -152,11 +169,11 @@ test('vectors tell the answer where the words do not', async () => {
   const random = seededRandom(1);
   const cases = Array.from({ length: 200 }, (_, n) => ({
     text: '',
-    vector: folded(Float32Array.from({ length: 600 }, (_, at) => random() + (at % 3 === n % 3 ? 0.3 : 0))),
-    strong: n < 90 ? { key: String(n % 3) } : undefined,
+    vector: folded(Float32Array.from({ length: 600 }, (_, at) => random() + (at % 4 === n % 4 ? 0.3 : 0))),
+    strong: n < 90 ? { key: String(n % 4) } : undefined,
   }));
   const guesses = await guessAll(cases, true, () => undefined);
-  expect(cases.filter((each, n) => guesses.get(each)?.best.key !== String(n % 3))).toEqual([]);
+  expect(cases.filter((each, n) => guesses.get(each)?.best.key !== String(n % 4)).length).toBe(0);
 });
 
 test('duplicates are asked once, rules and checks come first, and a retried row goes to the strong model', async () => {
@@ -165,13 +182,17 @@ test('duplicates are asked once, rules and checks come first, and a retried row 
     rules: [{ when: { keywords: ['urgent'] }, model: 'cheap' }],
     verify: [{ when: { keywords: ['299', '296', '293'] }, field: 'label', equals: 'billing', onFail: 'fail' }],
   } as Partial<Job>;
-  const script: Script = (call) => (isBroken && numberIn(promptOf(call)) % 10 === 7 ? { refusal: 'No.' } : models()(call));
+  const script: Script = (call) =>
+    isBroken && numberIn(promptOf(call)) % 10 === 7 ? { refusal: 'No.' } : models()(call);
   const scene = await open(job, { script });
   const rows = [...tickets(300), ...tickets(200), { text: 'Ticket 1 is urgent' }, { text: '' }];
   const { mill, results } = await runAll(scene, rows);
   const answered = askedOf(scene, 'large').filter((text) => numberIn(text) % 10 !== 7 && numberIn(text) < 290);
   expect(new Set(answered).size).toBe(answered.length);
-  expect(results.slice(-2)).toMatchObject([{ route: { reason: 'rule 1 matched' } }, { error: { code: 'empty_prompt' } }]);
+  expect(results.slice(-2)).toMatchObject([
+    { route: { reason: 'rule 1 matched' } },
+    { error: { code: 'empty_prompt' } },
+  ]);
   expect([293, 296, 299].map((n) => results[n]?.status)).toEqual(['failed', 'failed', 'failed']);
 
   const refused = results.filter(({ error }) => error?.code === 'refused');
@@ -190,7 +211,6 @@ test('after a retry under a changed job, the rest goes to the strong model', asy
   const mill = await scene.open();
   await mill.retry('b');
   await collect(mill.map('sort', tickets(200), { batch: 'b', target, budgetUsd: 10 }));
-  await until(async () => (await mill.status('b')).state === 'finished');
   expect(await mill.status('b')).toMatchObject({ tasks: { succeeded: 200 }, localTasks: 0, target: { lowerBound: 1 } });
 });
 
@@ -202,7 +222,12 @@ test.each<[Partial<Job>, object, string]>([
   [{}, { target: 95 }, 'expected a share from 0.5 to under 1'],
   [{}, { limit: 5 }, 'cannot go with --limit'],
 ])('%j with %j is refused before any call', async (job, options, message) => {
-  const refund = { type: 'http', description: 'Refunds.', method: 'POST', url: 'https://shop.example/refunds' } as const;
+  const refund = {
+    type: 'http',
+    description: 'Refunds.',
+    method: 'POST',
+    url: 'https://shop.example/refunds',
+  } as const;
   const scene = await open({}, { config: { tools: { refund }, jobs: { sort: { ...JOB, ...job } } } });
   await expect(runAll(scene, tickets(10), options)).rejects.toThrow(message);
   expect(scene.simulator.calls).toEqual([]);

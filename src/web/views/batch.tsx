@@ -21,7 +21,7 @@ function Spending({ batch }: { batch: Batch }) {
         </Stat>
       )}
       {localTasks > 0 && (
-        <Stat label="By the tuned router" value={count(localTasks, 'row')}>
+        <Stat label="By the local classifier" value={count(localTasks, 'row')}>
           with no call
         </Stat>
       )}
