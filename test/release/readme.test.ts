@@ -191,7 +191,7 @@ const PREPARE: Record<string, (scene: Scene) => unknown> = {
     scene.configure(parseYaml(blocksOf('yaml', ['docs/long-texts.md'])[0].text));
   },
   measuring(scene) {
-    scene.write('tickets.csv', 'text,team\nWhere is it?,delivery\nCharged twice,billing\n');
+    scene.write('tickets.csv', 'id,text,team\nT-1,Where is it?,delivery\nT-2,Charged twice,billing\n');
     const output = { type: 'object', properties: { team: { type: 'string', enum: ['delivery', 'billing'] } } };
     const job = { prompt: '{{text}}', output };
     scene.configure({
