@@ -5,6 +5,7 @@ import { cache } from '../cache/cache.js';
 import type { Settings } from '../core/settings.js';
 import type { Tool } from '../core/tool.js';
 import { Engine, Events } from '../engine/engine.js';
+import { meaning } from '../meaning/meaning.js';
 import { packing } from '../packing/packing.js';
 import { redaction } from '../redaction/redaction.js';
 import { target } from '../target/target.js';
@@ -18,7 +19,7 @@ import type { StoreChoice } from './store.js';
 import { openStore, redisUrlOf } from './store.js';
 
 /** Everything that reaches the worker through its seams. A new feature is a folder and a line here. */
-const FEATURES: Feature[] = [threads, attachments, cache, target, approvals, webhooks, packing, batchApi, redaction];
+const FEATURES: Feature[] = [meaning, threads, attachments, cache, target, approvals, webhooks, packing, batchApi, redaction];
 
 export interface EngineOptions extends StoreChoice {
   settings: Settings;

@@ -106,7 +106,7 @@ async function collectCall(
     const message = 'The provider batch ended before this call was run.';
     lease.record({ type: 'miss', step: intent.step, hash: intent.hash, code: 'not_run', message, at: records.now() });
   }
-  return (await lease.write({ write: [outcomeTable.delete(key)] })) === 'applied'
-    ? undefined
-    : new Park({ to: 'ready', lane });
+  // Not awaited: a reply that is stored in the write that ends its task is not repeated in the journal.
+  lease.attach([outcomeTable.delete(key)]);
+  return undefined;
 }

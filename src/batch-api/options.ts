@@ -36,7 +36,7 @@ export function wantsBatchApi({ settings, emit }: Engine, job: Job, { batchApi, 
     return false;
   }
   if (deadline !== undefined) deadlineAt(deadline, 0);
-  const models = Object.values(job.models);
+  const models = Object.values(job.models).filter(({ servesSearch }) => !servesSearch);
   const without = models.filter((model) => !hasBatchApi(settings, model));
   const providers = [...new Set(without.map(({ provider }) => provider))];
   const needsApi = providers.some((name) => settings.providers[name]?.batchApi === 'messages');

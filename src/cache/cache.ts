@@ -4,15 +4,16 @@ import type { RowAttachments } from '../core/attachment.js';
 import type { Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
 import type { Settings } from '../core/settings.js';
-import { isFinished, type NewTask } from '../core/task.js';
+import { isFinished, type NewTask, type TaskRef } from '../core/task.js';
 import { hashOf } from '../job/fields.js';
 import { PIPELINES } from '../job/pipelines.js';
 import { jobForRow } from '../job/prompt.js';
 import { LOCAL } from '../job/tuning.js';
 import type { Batch } from '../records/batch.js';
 import { awaitedTable } from '../records/lifecycle.js';
+import type { Records } from '../records/records.js';
 import { Table } from '../records/table.js';
-import { asDuplicateOf, type Ending, taskId } from '../records/task.js';
+import { asDuplicateOf, type Ending, endingOf, hasVector, taskId } from '../records/task.js';
 import { digest } from '../util/json.js';
 import { memoize } from '../util/memoize.js';
 import { DAY_MS } from '../util/time.js';
@@ -24,6 +25,8 @@ import { afterMishap, Park } from '../worker/park.js';
 type CachedAnswer = Pick<Ending, 'route' | 'output' | 'citations' | 'cost'> & {
   /** The models' own `body` fields, which the key leaves out as release 0.1's did. That release noted none here. */
   bodies?: string;
+  /** In place of a vector, which is too long to store twice: the task whose result has it. */
+  heldBy?: TaskRef;
 };
 
 export const answerTable = new Table<CachedAnswer>('answer', {
@@ -83,13 +86,14 @@ export const cache: Feature = {
     },
   }),
 
-  onEnd({ ending, entries, now }, context) {
+  onEnd({ task, ending, entries, now }, context) {
     const { route, output, citations, cost, cacheKey, cached } = ending;
     if (!context || !cacheKey || cached || !route || output === undefined) return undefined;
     if (entries.some((entry) => entry.type === 'reply' && entry.isFallback)) return undefined;
     const answer = {
       route: route.audit ? { ...route, audit: undefined } : route,
-      output,
+      output: hasVector(ending) ? undefined : output,
+      heldBy: hasVector(ending) ? { batch: task.batch, row: task.row } : undefined,
       citations,
       cost,
       bodies: bodiesOf(context.job),
@@ -98,13 +102,22 @@ export const cache: Feature = {
   },
 };
 
+async function readAnswer(records: Records, key: string): Promise<CachedAnswer | null> {
+  const answer = await records.get(answerTable, key);
+  if (!answer?.heldBy) return answer;
+  const holder = await records.task(answer.heldBy);
+  // Its batch may have been removed, and its name given to another.
+  const ending = holder?.state === 'succeeded' ? endingOf(holder) : undefined;
+  return ending?.cacheKey === key ? { ...answer, output: ending.output } : null;
+}
+
 /** The stored answer, or a wait for the identical row that is getting it. Null if the task must ask for itself. */
 async function lookUp({ lease, records, payload, job }: TaskContext, key: string): Promise<CachedAnswer | Park | null> {
   const { batch, row } = lease.task;
   const heirKey = `${key} ${batch}`;
   try {
     for (let mayBeNew = true; ; mayBeNew = !mayBeNew) {
-      const answer = await records.get(answerTable, key);
+      const answer = await readAnswer(records, key);
       if (fits(answer, job)) return answer;
       if (payload.twinOf === undefined) return null;
       const heir = await records.get(heirTable, heirKey);

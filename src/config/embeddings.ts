@@ -31,6 +31,18 @@ function complainOfModel(name: string, config: CheckedConfig): string | undefine
   return `needs a model with api: embeddings${name === 'auto' ? '' : `, and '${name}' is not one`}. ${wayOut}`;
 }
 
+export function findUnfitEmbeddings(config: CheckedConfig): Problem[] {
+  const ofTools = Object.entries(config.tools).flatMap(([name, tool]) => {
+    const message = tool.type === 'docs' && tool.embeddings && complainOfModel(tool.embeddings, config);
+    return message ? { path: ['tools', name, 'embeddings'], message } : [];
+  });
+  const ofModels = Object.entries(config.models).flatMap(([name, { api, dimensions }]) => {
+    const message = 'is the length of a vector. Add api: embeddings, or remove it.';
+    return dimensions && api !== 'embeddings' ? { path: ['models', name, 'dimensions'], message } : [];
+  });
+  return [...ofTools, ...ofModels];
+}
+
 /** For `pipeline: embed`. Vectors of two models cannot be compared, so `auto` stands only for the only one. */
 export function resolveEmbedJob(job: CheckedJob, config: CheckedConfig, problems: Problem[]): CheckedJob {
   for (const key of FOR_TEXT) {

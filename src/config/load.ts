@@ -4,6 +4,7 @@ import { UsageError } from '../core/errors.js';
 import type { Environment, Settings } from '../core/settings.js';
 import { tierAskedOf } from '../pricing/money.js';
 import { lookUpPrice } from '../pricing/price-table.js';
+import { findUnfitEmbeddings } from './embeddings.js';
 import { explainIssues } from './issues.js';
 import { resolveJob, resolveRouter } from './jobs.js';
 import { findIgnoredEfforts, resolveModels } from './models.js';
@@ -55,7 +56,7 @@ export async function loadSettings(source: ConfigSource, options: LoadOptions): 
     retentionDays: config.retentionDays,
     cacheDays: config.cacheDays,
   };
-  problems.push(...findIgnoredEfforts(settings), ...findOverriddenTiers(settings));
+  problems.push(...findIgnoredEfforts(settings), ...findOverriddenTiers(settings), ...findUnfitEmbeddings(config));
   if (problems.length > 0) throw reportProblems(problems, exceptCodeJobs(locate, value, options));
 
   checkAddressVariables(settings);

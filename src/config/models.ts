@@ -34,9 +34,10 @@ export function resolveModels(
   }
 
   const models: Record<string, ModelSettings> = {};
-  for (const [name, { provider, model, price, toolCalls, vision, api, promptCache, ...rest }] of Object.entries(
-    config.models,
-  )) {
+  for (const [
+    name,
+    { provider, model, price, toolCalls, vision, api, promptCache, dimensions, ...rest },
+  ] of Object.entries(config.models)) {
     if (provider === undefined && providers.length > 1) {
       const message = `is missing; expected one of ${listed(providers)}.`;
       problems.push({ path: ['models', name, 'provider'], message });
@@ -50,6 +51,7 @@ export function resolveModels(
       ...(toolCalls === false && { toolCalls }),
       ...(vision === false && { vision }),
       ...(api && api !== 'chat' && { api }),
+      ...(dimensions && { body: { ...rest.body, dimensions } }),
       ...(promptCache === false && { promptCache }),
     };
   }

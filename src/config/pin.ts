@@ -17,11 +17,12 @@ import { checkToolUse } from './pin-check.js';
 export function pinJob(settings: Settings, name: string, declarations: ToolDeclaration[] = []): Job {
   const job = find('job', name, Object.values(settings.jobs));
   const { classifier, simple, medium, complex } = job.tiers;
+  const tools = pinTools(settings, job.tools, declarations);
   const pinned = jobFieldsOf({
     ...job,
-    tools: pinTools(settings, job.tools, declarations),
+    tools,
     tiers: { classifier, simple, medium, complex },
-    models: pinModels(settings, job),
+    models: { ...pinModels(settings, job), ...pinSearchModels(settings, tools) },
     notifies: job.webhook && true,
     pack: job.pack === 1 && !PIPELINES[job.pipeline].embeds ? undefined : job.pack,
   });
@@ -73,8 +74,8 @@ function pinTools(settings: Settings, entries: string[], declarations: ToolDecla
 }
 
 function pinTool(tool: ToolDeclaration & { sideEffects?: boolean }): ToolDeclaration {
-  const { name, description, parameters, source, retrieves, sideEffects } = tool;
-  return { name, description, parameters, source, retrieves, acts: sideEffects ? true : undefined };
+  const { name, description, parameters, source, retrieves, embeddings, sideEffects } = tool;
+  return { name, description, parameters, source, retrieves, embeddings, acts: sideEffects ? true : undefined };
 }
 
 function pinModels(settings: Settings, job: JobSettings): Record<string, Model> {
@@ -96,6 +97,13 @@ function pinModels(settings: Settings, job: JobSettings): Record<string, Model> 
   const reachable = chosen.filter((name) => name !== 'auto').flatMap((name) => fallbackChain(settings.models, name));
   return Object.fromEntries(
     [...new Set(reachable)].sort().map((name) => [name, pinModel(find('model', name, Object.values(settings.models)))]),
+  );
+}
+
+function pinSearchModels({ models }: Settings, tools: ToolDeclaration[]): Record<string, Model> {
+  const names = tools.flatMap(({ embeddings }) => (embeddings ? fallbackChain(models, embeddings) : []));
+  return Object.fromEntries(
+    names.map((name) => [name, pinModel({ ...find('model', name, Object.values(models)), servesSearch: true })]),
   );
 }
 

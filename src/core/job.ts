@@ -29,6 +29,8 @@ export interface Model {
   contextTokens?: number;
   /** Absent for Chat Completions. */
   api?: 'responses' | 'messages' | 'embeddings';
+  /** A search waits for its vectors, so its calls never go through the Batch API. */
+  servesSearch?: true;
   /** Sent as `service_tier`. It sets the price and the speed, not the answer. */
   serviceTier?: string;
   /** Nothing is marked for the provider's prompt cache. */
@@ -49,6 +51,8 @@ export interface ToolDeclaration {
   source?: string;
   /** A knowledge base, which `rag` can search. Never sent to a provider. */
   retrieves?: true;
+  /** The name of the model by whose vectors it also searches. Never sent to a provider. */
+  embeddings?: string;
   /** Pinned for a tool with side effects. Never sent to a provider. */
   acts?: true;
 }

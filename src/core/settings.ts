@@ -125,6 +125,8 @@ export interface DocsToolSettings extends BuiltInEntry {
   type: 'docs';
   folder: string;
   maxPassages: number;
+  /** A name under `models`. */
+  embeddings?: string;
 }
 
 export interface CalculateToolSettings extends BuiltInEntry {

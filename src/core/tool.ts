@@ -23,6 +23,16 @@ export interface LimitShare {
   reason: string;
 }
 
+/** What a knowledge base offers to whoever can get vectors. */
+export interface SearchByMeaning {
+  id: string;
+  passages: { source: string; text: string }[];
+  /** Undefined for a call that is no search. */
+  queryOf(args: JsonObject): string | undefined;
+  /** `nearness` is that of each passage to the query: higher is nearer, and NaN unknown. */
+  rankedBy(nearness: number[]): Tool['execute'];
+}
+
 /** A tool that a worker can call. Its `parameters` are what the model sees. */
 export interface Tool extends ToolDeclaration, ToolPolicy {
   /**
@@ -43,4 +53,5 @@ export interface Tool extends ToolDeclaration, ToolPolicy {
   limit?(args: JsonObject, input: JsonObject): LimitShare;
   /** Calls a minute, over the whole fleet. */
   rpm?: number;
+  meaning?: SearchByMeaning;
 }

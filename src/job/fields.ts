@@ -83,6 +83,7 @@ const MODEL_FIELDS: Fields<Model> = {
   serviceTier: { role: 'operational', since: 2 },
   promptCache: { role: 'operational', since: 2 },
   vision: { role: 'route', since: 2 },
+  servesSearch: { role: 'operational', since: 2 },
 };
 
 type Declaration = Record<string, Field<string> | Field<never>>;

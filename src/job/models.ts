@@ -18,7 +18,8 @@ export function modelNamed(job: Job, name: string): Model {
 export const dialectOf = ({ dialect, messagesDialect }: ProviderSettings, { api }: Pick<Model, 'api'>): Dialect =>
   (api === 'messages' && messagesDialect) || dialect;
 
-export function hasBatchApi({ providers }: Settings, { provider, api }: Model): boolean {
+export function hasBatchApi({ providers }: Settings, { provider, api, servesSearch }: Model): boolean {
+  if (servesSearch) return false;
   const offered = providers[provider]?.batchApi ?? false;
   return offered === 'messages' ? api === offered : offered;
 }

@@ -4,6 +4,9 @@ import { membersOf, type Reading } from '../schema/index.js';
 /** What a search of documents says when it finds nothing, which `rag` must not take for a passage. */
 export const NO_MATCH = 'No passages match.';
 
+/** Names a `docs` tool's vectors in the store. */
+export const knowledgeBaseId = ({ name, folder }: { name: string; folder: string }): string => `${name} ${folder}`;
+
 export interface Retriever {
   tool: string;
   /** The argument that takes the query. */

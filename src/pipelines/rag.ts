@@ -36,7 +36,7 @@ export const rag: Pipeline = async (run, assignment) => {
   const retrievers = retrieversOf(assignment.job);
   if ('complaint' in retrievers) throw new TaskError('not_found', retrievers.complaint);
   const queries = await rewrite(run, assignment);
-  const passages = await retrieve(run, retrievers.value, queries);
+  const passages = await retrieve(run, assignment.job, retrievers.value, queries);
   if (passages.length === 0) return afterMiss(run, assignment, 'the search found nothing');
   const { found, citations, answer } = await answerFrom(run, assignment, passages);
   return found
@@ -57,7 +57,7 @@ function afterMiss(run: Run, assignment: Assignment, miss: string): ReturnType<P
 }
 
 async function rewrite(run: Run, { job, prompt, executor }: Assignment): Promise<string[]> {
-  const asIs = [cut(prompt, MOST_QUERY_CHARS)];
+  const asIs = [prompt];
   if (job.retrieval?.rewrite === false) return asIs;
   const request = { ...forWork(job, opening(job, prompt, REWRITE)), format: formatOf('queries', QUERIES) };
   const { queries } = await executor().ask(
@@ -66,17 +66,19 @@ async function rewrite(run: Run, { job, prompt, executor }: Assignment): Promise
     request,
     expecting(QUERIES) as Expectation<{ queries: string[] }>,
   );
-  const usable = new Set(queries.map((query) => cut(query.trim(), MOST_QUERY_CHARS)).filter(Boolean));
+  const usable = new Set(queries.map((query) => query.trim()).filter(Boolean));
   return usable.size > 0 ? [...usable].slice(0, MOST_QUERIES) : asIs;
 }
 
-async function retrieve(run: Run, retrievers: Retriever[], queries: string[]): Promise<Passage[]> {
+async function retrieve(run: Run, { tools }: Job, retrievers: Retriever[], queries: string[]): Promise<Passage[]> {
   const searches = await Promise.all(
     retrievers.map(async ({ tool, argument }, position) => {
+      // Half of a redacted value would not be found, so a query that is to be embedded is cut only then.
+      const isEmbedded = tools.some(({ name, embeddings }) => name === tool && embeddings);
       const search = (query: string, index: number) =>
         callWithRetry(run, `search${position * queries.length + index + 1}`, {
           name: tool,
-          arguments: { [argument]: query },
+          arguments: { [argument]: isEmbedded ? query : cut(query, MOST_QUERY_CHARS) },
         });
       return { tool, results: await Promise.all(queries.map(search)) };
     }),

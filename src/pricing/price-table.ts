@@ -166,12 +166,14 @@ function toPrice(price: ModelPrice): Price | null {
 function ratesAbove(tokens: number, price: ModelPrice): Rates | null {
   const rateOf = (rate: ModelPrice[string]) =>
     typeof rate === 'object' ? (rate.tiers.findLast(({ start }) => start <= tokens)?.price ?? rate.base) : rate;
+  // As an embedding model does.
+  const billsInputAlone = Object.entries(price).every(([name, rate]) => name === 'input_mtok' || rate === undefined);
   const [input, cachedInput, cacheWrite, cacheWrite1h, output] = [
     price.input_mtok,
     price.cache_read_mtok,
     price.cache_write_mtok,
     price.cache_write_1h_mtok,
-    price.output_mtok,
+    price.output_mtok ?? (billsInputAlone ? 0 : undefined),
   ].map(rateOf);
   if (input === undefined || output === undefined) return null;
   return {

@@ -51,6 +51,8 @@ export class Ledger {
   calls = 0;
   cost: Nanos = 0;
   held: Nanos = 0;
+  /** The part of `held` that the task's own budget bounds. */
+  ownHeld: Nanos = 0;
   /** It has made a call since it was submitted or retried. */
   started = false;
   #unpriced = false;
@@ -117,7 +119,7 @@ export class Ledger {
   #reserve(intent: Intent, tally?: Tally): void {
     this.started = true;
     this.#open.set(intent.step, intent);
-    this.#hold(tally, intent.day, intent.reserved);
+    this.#hold(tally, intent, intent.reserved);
     this.#countProbe(tally, intent, 1);
     if (!intent.earmark) return;
     this.#earmarked.push(intent);
@@ -135,7 +137,7 @@ export class Ledger {
     this.#estimated ||= usage.estimated === true;
 
     const intent = this.#close(reply.step);
-    this.#hold(tally, intent.day, cost - intent.reserved);
+    this.#hold(tally, intent, cost - intent.reserved);
     this.#add(tally, intent.day, 'cost', cost);
     if (countsCall(intent)) addTo(tally, this.batch, counterFor('calls', modelId), 1);
     addTo(tally, this.batch, counterFor('input', modelId), usage.inputTokens);
@@ -147,7 +149,7 @@ export class Ledger {
 
   #refund(answered: Intent, each: Nanos, tally?: Tally): void {
     for (const lost of this.lostCallsLike(answered)) {
-      this.#hold(tally, lost.day, -each);
+      this.#hold(tally, lost, -each);
       this.#add(tally, lost.day, 'possiblyBilled', -each);
     }
     this.#possiblyBilled = this.#possiblyBilled.filter((lost) => !isSameCall(lost, answered));
@@ -157,7 +159,7 @@ export class Ledger {
     if (!this.#open.has(miss.step)) return;
     const intent = this.#close(miss.step);
     this.#countProbe(tally, intent, -1);
-    if (!miss.possiblyBilled) return void this.#hold(tally, intent.day, -intent.reserved);
+    if (!miss.possiblyBilled) return void this.#hold(tally, intent, -intent.reserved);
     this.#possiblyBilled.push(intent);
     this.#add(tally, intent.day, 'possiblyBilled', intent.reserved);
     if (countsCall(intent)) addTo(tally, this.batch, 'lostCalls', 1);
@@ -181,8 +183,9 @@ export class Ledger {
     return intent;
   }
 
-  #hold(tally: Tally | undefined, day: string, amount: Nanos): void {
+  #hold(tally: Tally | undefined, { day, isShared }: Intent, amount: Nanos): void {
     this.held += amount;
+    if (!isShared) this.ownHeld += amount;
     this.#add(tally, day, 'held', amount);
     this.#add(tally, day, 'promised', amount);
   }

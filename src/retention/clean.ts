@@ -1,6 +1,7 @@
 import { messageOf, UsageError } from '../core/errors.js';
 import { UNFINISHED_STATES } from '../core/task.js';
 import type { Engine } from '../engine/engine.js';
+import { cleanVectors } from '../meaning/stored.js';
 import { allBatches, batchTable, isDayOver, readBatch } from '../records/batch.js';
 import { type Belongings, finishRemovals, removeBatch } from '../records/batch-lifecycle.js';
 import { countTasks } from '../records/ledger.js';
@@ -54,6 +55,7 @@ export async function clean({ records, settings, features }: Engine, options: Cl
     // Even with no retention, a client needs time to make a batch of its upload.
     const days = options.olderThanDays ?? Math.max(settings.retentionDays, 1);
     await cleanUploads(records, options.batch === undefined ? records.now() - days * DAY_MS : -Infinity);
+    if (options.batch === undefined) await cleanVectors(records, settings, records.now() - days * DAY_MS);
     await records.compact();
   }
 }

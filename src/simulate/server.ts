@@ -172,6 +172,7 @@ class SimulatedProvider implements Simulator {
 
   /** No limits and no latency apply. What would hang or cut a connection is a 500. */
   async #answerLine({ url, body }: JsonObject, headers: IncomingHttpHeaders): Promise<Reply> {
+    if (url === '/v1/embeddings') return embeddings(membersOf(body));
     const arrival = this.#arrive(String(url), JSON.stringify(body), headers, 'batch');
     if (!('call' in arrival)) return inFormOf(String(url), arrival);
     const { call, api, segments, inputTokens } = arrival;

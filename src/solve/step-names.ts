@@ -11,6 +11,8 @@ export const SCOPE = {
   router: '(router)',
   again: '(again)',
   failure: '(failure)',
+  query: '(query)',
+  passages: '(passages)',
   placeholders: '(placeholders)',
 } as const;
 

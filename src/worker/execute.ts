@@ -22,6 +22,7 @@ import type { TaskContext } from './context.js';
 import type { Feature, Steps } from './feature.js';
 import { Park } from './park.js';
 import { attemptCall, modelStep } from './steps/model.js';
+import { read } from './steps/tool.js';
 import { TaskRun } from './task-run.js';
 
 const KILLER = `The task's worker died ${CRASHES_TO_FAIL} times in a row while running it, twice with no other task. Look for a tool that exits the process or runs out of memory, then retry.`;
@@ -79,6 +80,7 @@ export function stepsOf([feature, ...rest]: Feature[]): Steps {
     call: attemptCall,
     isPaced: () => true,
     rowsPerCall: () => 1,
+    read,
     callTool: (context, { tool, call, whole }, given) =>
       callTool(tool, call.arguments, given, whole, (text) => context.steps.keep(context, text, tool.maxResultChars)),
     decide: () => Promise.reject(new Error('This worker cannot ask a person.')),
@@ -161,7 +163,8 @@ function allStrongCost(job: Job, settings: Settings, entries: JournalEntry[]): N
     const work = workOf(entry.step);
     if (work === null) continue;
     const conditions = { at: entry.at - entry.ms, tier: tierAskedOf(strong), isBatched: entry.batched };
-    const billed = entry.modelId === strong.id ? entry.cost : null;
+    const isVector = job.models[entry.reply.model]?.api === 'embeddings';
+    const billed = (entry.modelId === strong.id || isVector) ? entry.cost : null;
     const cost = billed ?? costAtPrice(entry.usage, priceUnder(strong.price, conditions));
     sum += cost - (steps.get(work) ?? 0);
     steps.set(work, cost);

@@ -1,7 +1,7 @@
 // The seams by which a feature reaches the worker, which imports none. `app/open.ts` lists them.
 
 import type { Job, Model } from '../core/job.js';
-import type { ModelReply, ModelRequest } from '../core/run.js';
+import type { ModelReply, ModelRequest, ToolResult } from '../core/run.js';
 import type { Settings } from '../core/settings.js';
 import type { Queue } from '../core/task.js';
 import type { ToolContext } from '../core/tool.js';
@@ -38,6 +38,8 @@ export interface Steps {
   isPaced(settings: Settings, batch: Batch, model: Model): boolean;
   /** How many tasks it takes to make one call to the model. */
   rowsPerCall(job: Job, batch: Batch, model: Model): number;
+  /** A call of a tool without side effects, whose step has no result yet. */
+  read(context: TaskContext, use: ToolUse): Promise<ToolResult | Park>;
   /** A tool call that goes out now, having passed every approval and limit. */
   callTool(context: TaskContext, use: ToolUse, given: ToolContext): ReturnType<typeof callTool>;
   /** A person's decision on a tool call. `round` tells apart several requests about one call. */

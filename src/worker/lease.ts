@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Abortable } from '../core/call.js';
 import type { Json } from '../core/json.js';
-import type { Change, StoredTask, Verdict } from '../core/task.js';
+import type { Change, EntryWrite, StoredTask, Verdict } from '../core/task.js';
 import { currentEntries, type Intent, type JournalEntry, journalLine } from '../records/journal.js';
 import { addTo, Ledger, type Tally } from '../records/ledger.js';
 import type { Transition } from '../records/lifecycle.js';
@@ -40,6 +40,7 @@ export class Lease implements Writer {
   #sent: Request | undefined;
   #append = '';
   #tally: Tally | undefined;
+  #attached: EntryWrite[] | undefined;
   #sequence = 1;
   #isFenced = false;
 
@@ -78,6 +79,11 @@ export class Lease implements Writer {
     if (!this.#isFenced) this.committer.schedule(this);
   }
 
+  /** Entries that are stored in the same write as what is recorded with them. */
+  attach(writes: EntryWrite[]): void {
+    this.#attached = [...(this.#attached ?? []), ...writes];
+  }
+
   count(counter: string, amount: number): void {
     this.#tally ??= {};
     addTo(this.#tally, this.task.batch, counter, amount);
@@ -104,7 +110,8 @@ export class Lease implements Writer {
     const { batch, row, epoch } = this.task;
     const next = this.#requests[0]?.write;
     // What was recorded must not be refused along with a write that has conditions, so it goes first and alone.
-    const goesAlone = this.#append !== '' && Boolean(next?.ceilings?.length || next?.expect?.length);
+    const hasRecorded = this.#append !== '' || this.#attached !== undefined;
+    const goesAlone = hasRecorded && Boolean(next?.ceilings?.length || next?.expect?.length);
     this.#sent = goesAlone ? undefined : this.#requests.shift();
     const {
       entry,
@@ -128,7 +135,7 @@ export class Lease implements Writer {
       payload,
       result,
       move,
-      write,
+      write: this.#attached ? [...this.#attached, ...(write ?? [])] : write,
       spawn,
       durable,
       batch,
@@ -140,6 +147,7 @@ export class Lease implements Writer {
     this.journalBytes += change.append.length;
     this.#append = '';
     this.#tally = undefined;
+    this.#attached = undefined;
     return change;
   }
 

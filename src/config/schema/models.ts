@@ -26,6 +26,7 @@ export function modelsSchema(names: Names) {
       model: text,
       price: price.optional(),
       api: z.enum(['chat', 'responses', 'messages', 'embeddings']).optional(),
+      dimensions: count.optional(),
       serviceTier: text.optional(),
       promptCache: z.boolean().optional(),
       reasoningEffort: z.enum(REASONING_EFFORTS).optional(),

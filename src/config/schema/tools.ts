@@ -28,7 +28,13 @@ const KINDS = {
     ...acting,
     ...common,
   }),
-  docs: section({ type: z.literal('docs'), folder: text, maxPassages: count.default(5), ...builtIn }),
+  docs: section({
+    type: z.literal('docs'),
+    folder: text,
+    maxPassages: count.default(5),
+    embeddings: text.optional(),
+    ...builtIn,
+  }),
   calculate: section({ type: z.literal('calculate'), ...builtIn }),
   fetch: section({
     type: z.literal('fetch'),

@@ -7,7 +7,7 @@ import type { Sheet } from './sheet.js';
 import { spooled } from './spool.js';
 
 /** The readers give a 64-bit integer that is too large for a number as text, `digits`. An `id` column has both kinds. */
-type Scalar = 'null' | 'boolean' | 'integer' | 'digits' | 'id' | 'number' | 'string' | 'json';
+type Scalar = 'null' | 'boolean' | 'integer' | 'digits' | 'id' | 'float' | 'number' | 'string' | 'json';
 type ColumnType = Scalar | { items: ColumnType };
 
 const TEXT = { type: 'BYTE_ARRAY', converted_type: 'UTF8' } as const;
@@ -17,6 +17,7 @@ const STORED: Record<Scalar, Partial<SchemaElement>> = {
   integer: { type: 'INT64' },
   digits: TEXT,
   id: { type: 'INT64' },
+  float: { type: 'FLOAT' },
   number: { type: 'DOUBLE' },
   string: TEXT,
   json: { type: 'BYTE_ARRAY', converted_type: 'JSON' },
@@ -59,7 +60,8 @@ export async function* parquetBytes(
 
 /** So that a column has one type in every run, even where all its values are null or happen to be whole. */
 function declaredType(schema: Json | undefined): ColumnType {
-  const { type, items, anyOf } = membersOf(schema);
+  const { type, items, anyOf, format } = membersOf(schema);
+  if (format === 'float32') return 'float';
   if (Array.isArray(anyOf)) return anyOf.map(declaredType).reduce(widened, 'null');
   if (Array.isArray(type))
     return type.map((one) => declaredType({ type: one, items: items ?? null })).reduce(widened, 'null');
@@ -90,6 +92,7 @@ function widened(a: ColumnType, b: ColumnType): ColumnType {
   if (typeof a === 'object' && typeof b === 'object') return listOf(widened(a.items, b.items));
   if (typeof a === 'object' || typeof b === 'object' || a === 'json' || b === 'json') return 'json';
   const both = [a, b];
+  if (both.includes('float') && (both.includes('integer') || both.includes('number'))) return 'float';
   if (both.includes('integer') && both.includes('number')) return 'number';
   return both.every((type) => type === 'integer' || type === 'digits' || type === 'id') ? 'id' : 'string';
 }

@@ -31,8 +31,10 @@ const KINDS = {
   context_length: {
     scope: 'task',
     cause: ({ model }) => `found the request too long for ${model.id}`,
-    remedy: () =>
-      'Shorten the input, lower maxOutputTokens, or use a model with a larger context. `split` on a stage cuts a long text into parts of split.tokens.',
+    remedy: ({ model }) =>
+      model.api === 'embeddings'
+        ? 'Shorten the text, as the `truncate` filter does, or cut it into several rows.'
+        : 'Shorten the input, lower maxOutputTokens, or use a model with a larger context. `split` on a stage cuts a long text into parts of split.tokens.',
   },
   request_too_large: {
     scope: 'task',

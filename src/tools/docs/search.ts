@@ -1,7 +1,6 @@
 import MiniSearch from 'minisearch';
 import { stemmer } from 'stemmer';
-import type { Pages } from './pages.js';
-import { type Passage, passagesOf } from './passages.js';
+import type { Passage } from './passages.js';
 
 const MOST_QUERY_WORDS = 200;
 /** Without these, every question would match every page, and a miss could not be told. */
@@ -15,8 +14,7 @@ const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 const segmenter = new Intl.Segmenter(undefined, { granularity: 'word' });
 
 /** Ranks passages by BM25, best first. */
-export function indexPages(pages: Pages): (query: string) => Passage[] {
-  const passages = [...pages].flatMap(([path, lines]) => passagesOf(path, lines));
+export function indexPassages(passages: Passage[]): (query: string) => Passage[] {
   const index = new MiniSearch({
     fields: ['path', 'title', 'heading', 'text'],
     tokenize: wordsOf,
@@ -30,6 +28,25 @@ export function indexPages(pages: Pages): (query: string) => Passage[] {
   });
   index.addAll(passages.map((passage, id) => ({ id, ...passage })));
   return (query) => index.search(query).flatMap(({ id }) => passages[id] ?? []);
+}
+
+/** Nearest first, without those whose nearness is unknown. */
+export const byNearness = (passages: Passage[], nearness: number[]): Passage[] =>
+  passages
+    .map((passage, index) => ({ passage, near: nearness[index] ?? Number.NaN }))
+    .filter(({ near }) => !Number.isNaN(near))
+    .sort((a, b) => b.near - a.near)
+    .map(({ passage }) => passage);
+
+/**
+ * Reciprocal rank fusion: a first place counts 1/2, a second 1/3 and so on. With the usual 1/61, 1/62, passages that
+ * are middling in both rankings would crowd out the one that only a part number, or only its meaning, finds.
+ */
+export function fused(rankings: Passage[][]): Passage[] {
+  const scores = new Map<Passage, number>();
+  for (const ranking of rankings)
+    for (const [place, passage] of ranking.entries()) scores.set(passage, (scores.get(passage) ?? 0) + 1 / (place + 2));
+  return [...scores].sort((a, b) => b[1] - a[1]).map(([passage]) => passage);
 }
 
 function wordsOf(text: string): string[] {

@@ -2,12 +2,12 @@ import { resolve } from 'node:path';
 import { messageOf } from '../../core/errors.js';
 import type { DocsToolSettings } from '../../core/settings.js';
 import type { Tool } from '../../core/tool.js';
-import { NO_MATCH } from '../../job/retrievers.js';
+import { knowledgeBaseId, NO_MATCH } from '../../job/retrievers.js';
 import { basicsOf, cannotLoad, describedAs, type Surroundings, schemaOf } from '../kind.js';
 import { grep, list, read, under } from './browse.js';
 import { EXTENSIONS, type Pages, readPages } from './pages.js';
-import type { Passage } from './passages.js';
-import { indexPages } from './search.js';
+import { type Passage, passagesOf } from './passages.js';
+import { byNearness, fused, indexPassages } from './search.js';
 
 const USAGE =
   'Searches a folder of documents: give a query alone for the best passages. ' +
@@ -28,18 +28,14 @@ type Arguments = { query?: string; action?: string; path?: string; line?: number
 
 export async function loadDocsTool(settings: DocsToolSettings, { directory }: Surroundings): Promise<Tool> {
   const pages = await open(settings, resolve(directory, settings.folder));
-  const search = indexPages(pages);
+  const passages = [...pages].flatMap(([path, lines]) => passagesOf(path, lines));
+  const byWords = indexPassages(passages);
 
-  return {
-    ...basicsOf(settings),
-    description: describedAs(settings, USAGE),
-    parameters: PARAMETERS,
-    retrieves: true,
-    execute(
-      { query, path: given = '', line = 1, action = given && !query ? 'read' : 'search' }: Arguments,
-      _context,
-      whole,
-    ) {
+  const rankedBy =
+    (nearness?: number[]): Tool['execute'] =>
+    (args: Arguments, _context, whole) => {
+      const { query, path: given = '', line = 1 } = args;
+      const action = actionOf(args);
       const room = whole ? Infinity : settings.maxResultChars;
       // A model may pass a citation as it stands, heading and all.
       const path = pages.has(given) ? given : given.replace(/#.*|^\.?\/|^\.$|\/$/gs, '');
@@ -48,10 +44,38 @@ export async function loadDocsTool(settings: DocsToolSettings, { directory }: Su
       if (action === 'list') return list(scope, room);
       if (query === undefined) throw new Error(`Give a query to ${action} for.`);
       if (action === 'grep') return grep(scope, query, room);
-      const passages = search(query).filter((passage) => scope.has(passage.path));
-      return present(passages.slice(0, settings.maxPassages), room);
-    },
+      const rankings = [byWords(query), ...(nearness ? [byNearness(passages, nearness)] : [])];
+      const found = fused(rankings.map((ranking) => ranking.filter((passage) => scope.has(passage.path))));
+      return present(found.slice(0, settings.maxPassages), room);
+    };
+
+  const { embeddings } = settings;
+  const meaning: Tool['meaning'] =
+    embeddings === undefined
+      ? undefined
+      : {
+          id: knowledgeBaseId(settings),
+          passages: passages.map((passage) => ({ source: sourceOf(passage), text: textToEmbed(passage) })),
+          queryOf: (args: Arguments) => (actionOf(args) === 'search' ? args.query?.trim() : undefined),
+          rankedBy,
+        };
+  return {
+    ...basicsOf(settings),
+    description: describedAs(settings, USAGE),
+    parameters: PARAMETERS,
+    retrieves: true,
+    execute: rankedBy(),
+    ...(meaning && { embeddings, meaning }),
   };
+}
+
+const actionOf = ({ action, path, query }: Arguments): string => action ?? (path && !query ? 'read' : 'search');
+
+const sourceOf = ({ path, heading }: Passage): string => `${path}#${heading}`;
+
+/** Without its path, so that a page that moves keeps its vectors. */
+function textToEmbed({ path, title, heading, text }: Passage): string {
+  return [...new Set([title, heading].filter((name) => name !== path)), text].join('\n');
 }
 
 async function open(settings: DocsToolSettings, folder: string): Promise<Pages> {
@@ -65,7 +89,7 @@ async function open(settings: DocsToolSettings, folder: string): Promise<Pages> 
 
 /** Whole passages, as many as fit. */
 function present(passages: Passage[], room: number): string {
-  const [first, ...rest] = passages.map(({ path, heading, text }) => `[source: ${path}#${heading}]\n${text}`);
+  const [first, ...rest] = passages.map((passage) => `[source: ${sourceOf(passage)}]\n${passage.text}`);
   if (first === undefined) return NO_MATCH;
   return rest.reduce((shown, next) => (shown.length + next.length + 2 > room ? shown : `${shown}\n\n${next}`), first);
 }

@@ -41,7 +41,7 @@ export async function modelStep(
   const model = modelNamed(job, request.model);
   const lane = laneOf(model);
   const { earlierCall } = context;
-  context.earlierCall = { hash: key.hash, messages: [...request.messages] };
+  if (model.api !== 'embeddings') context.earlierCall = { hash: key.hash, messages: [...request.messages] };
   for (;;) {
     const past = lease
       .entriesOf(step)
@@ -135,7 +135,7 @@ export async function attemptCall(
   const news = outcome.ok ? outcome.usage : { failure: outcome.failure };
   gate.report({ permit, demand, outcome: { limits: outcome.limits, latencyMs: ms, ...news } });
 
-  const attempt = { request, model, intent, outputCap, ms };
+  const attempt = { request, model, intent, outputCap, ms, share: key.share };
   if (outcome.ok) {
     recordReply(context, { ...attempt, model: priced }, outcome);
     noteAnswered(context, request);

@@ -68,7 +68,7 @@ export function chooseOutputCap(
     const worst = worstCase(context, model, { bytes: bytes * WIRE_GROWTH, outputCap: cap, isBatched });
     return (
       tokenLimits.every((limit = Infinity) => bytes / BYTES_PER_TOKEN + cap <= limit) &&
-      lease.ledger.held + worst <= toNanos(job.taskBudgetUsd ?? Infinity) &&
+      lease.ledger.ownHeld + worst <= toNanos(job.taskBudgetUsd ?? Infinity) &&
       (cap <= usual || worst <= moneyLeft(budgets) * RAISED_SHARE)
     );
   };

@@ -11,7 +11,7 @@ import { billOf, costAtPrice, portionOf, priceServed, priceUnder, tierAskedOf } 
 import type { Intent, Reply } from '../../records/journal.js';
 import { answeredCounter, countsCall } from '../../records/ledger.js';
 import type { TaskContext } from '../context.js';
-import { noteTier, worstCase } from './reserve.js';
+import { type CallKey, noteTier, worstCase } from './reserve.js';
 
 export interface Attempt {
   request: ModelRequest;
@@ -20,6 +20,7 @@ export interface Attempt {
   intent: Intent;
   outputCap: number | undefined;
   ms: number;
+  share?: CallKey['share'];
 }
 
 export function recordReply(
@@ -69,6 +70,10 @@ export function recordReply(
     entry.refund = Math.max(0, intent.reserved - Math.max(tighter, cost ?? 0));
   }
   if (model.name !== request.model) entry.isFallback = true;
+  if (attempt.share) {
+    lease.attach(attempt.share(reply.message.content ?? ''));
+    entry.reply.message = { role: 'assistant', content: null };
+  }
   lease.record(entry);
 
   if (usage.cachedTokens || usage.cacheWriteTokens) {

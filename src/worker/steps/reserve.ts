@@ -3,7 +3,7 @@
 import type { Model } from '../../core/job.js';
 import type { Nanos, Usage } from '../../core/money.js';
 import type { Failure } from '../../core/result.js';
-import type { Counters } from '../../core/task.js';
+import type { Counters, EntryWrite } from '../../core/task.js';
 import { experienceOf } from '../../flow/batch-state.js';
 import { type Budget, moneyLeft, terms } from '../../flow/budget.js';
 import { awaitsProbes, FIRST_OUTPUT_CAP, MOST_PROBES } from '../../flow/output-cap.js';
@@ -33,6 +33,8 @@ export type CallKey = Pick<Intent, 'step' | 'hash' | 'sent' | 'deferred' | 'pack
   Pick<Write, 'spawn' | 'write'> & {
     /** The bytes of the request's attachments, which are never journaled. */
     contents?: Uint8Array[];
+    /** For a call that serves all tasks: the entries that keep its reply's text, in the journal's place. */
+    share?(content: string): EntryWrite[];
   };
 
 /** Reservations of parallel steps that are on their way to the store, and so not yet in the task's ledger. */
@@ -48,14 +50,14 @@ export async function reserve(
   const { lease, job } = context;
   const worst = worstCase(context, model, { bytes, outputCap: cap.tokens, isBatched: key.deferred && true });
   const { taskBudgetUsd } = job;
-  if (taskBudgetUsd === undefined) return reserveInStore(context, key, model, worst, cap);
+  if (taskBudgetUsd === undefined || key.share) return reserveInStore(context, key, model, worst, cap);
 
   const others = underWay.get(lease) ?? 0;
-  if (lease.ledger.held + others + worst > toNanos(taskBudgetUsd)) {
+  if (lease.ledger.ownHeld + others + worst > toNanos(taskBudgetUsd)) {
     // The calls beside it will mostly cost far less than they hold, so it is judged once they are settled.
     if (others > 0 || lease.ledger.orphans(0, { deferred: false }).length > 0)
       return new Park({ to: 'ready', lane: laneOf(model) });
-    const [spent, next] = [lease.ledger.held, worst].map((nanos) => formatUsd(toUsd(nanos)));
+    const [spent, next] = [lease.ledger.ownHeld, worst].map((nanos) => formatUsd(toUsd(nanos)));
     const hasCost = lease.ledger.held > lease.ledger.cost ? 'may have cost, with its lost calls,' : 'has cost';
     const message = `The task ${hasCost} ${spent} and its next call could cost ${next}, which would pass its budget of ${formatUsd(taskBudgetUsd)}. Raise budgetUsd or lower maxOutputTokens, then retry.`;
     return { code: 'task_budget', message };
@@ -68,7 +70,7 @@ export async function reserve(
 
 async function reserveInStore(
   context: TaskContext,
-  { step, hash, sent, deferred, pack, spawn, write }: CallKey,
+  { step, hash, sent, deferred, pack, spawn, write, share }: CallKey,
   model: Model,
   worst: Nanos,
   { probe }: OutputCap,
@@ -97,6 +99,7 @@ async function reserveInStore(
     day,
     earmark,
     probe: probe && model.name,
+    isShared: share && true,
   };
   // An earlier release's worker settles a probe without counting it off, so a full count with no call out is void.
   const { held = 0, cost = 0, possiblyBilled = 0 } = batchState.counters;

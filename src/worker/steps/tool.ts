@@ -45,7 +45,7 @@ export async function toolStep(context: TaskContext, key: StepKey, asked: ToolCa
     share: tool.limit?.(call.arguments, payload.input),
   };
   try {
-    return await (tool.sideEffects ? act(context, use) : read(context, use));
+    return await (tool.sideEffects ? act(context, use) : context.steps.read(context, use));
   } catch (error) {
     // Tools never throw, so this is the store's fault and not the task's.
     return afterMishap(lease.task.lane, records.now(), error);
@@ -53,7 +53,7 @@ export async function toolStep(context: TaskContext, key: StepKey, asked: ToolCa
 }
 
 /** A call without side effects has no intent, so one that a crash cuts short is made and counted again. */
-async function read(context: TaskContext, use: ToolUse, isOverLimit = false): Promise<ToolResult | Park> {
+export async function read(context: TaskContext, use: ToolUse, isOverLimit = false): Promise<ToolResult | Park> {
   const { lease } = context;
   const approval = await approve(context, use, isOverLimit);
   if (typeof approval !== 'boolean') return approval;
