@@ -2,6 +2,7 @@ import type { Job, JsonSchema, ModelStage, Stage, ToolDeclaration } from '../cor
 import type { Json, JsonObject } from '../core/json.js';
 import { compileTemplate, type Template } from '../template/template.js';
 import { memoize } from '../util/memoize.js';
+import { PIPELINES } from './pipelines.js';
 
 export const isModelStage = (stage: Stage): stage is ModelStage => 'prompt' in stage;
 
@@ -61,7 +62,10 @@ export function givesList(job: { stages?: Pick<Stage, 'name' | 'split' | 'forEac
 }
 
 /** Of a row's whole output. */
-export const outputSchemaOf = (job: Job): JsonSchema | undefined => (givesList(job) ? { type: 'array' } : job.output);
+export function outputSchemaOf(job: Job): JsonSchema | undefined {
+  if (PIPELINES[job.pipeline].embeds) return { type: 'array', items: { type: 'number', format: 'float32' } };
+  return givesList(job) ? { type: 'array' } : job.output;
+}
 
 /** With that of the stage that answers, where the job declares none. */
 export function answerSchemaOf(job: Job): JsonSchema | undefined {

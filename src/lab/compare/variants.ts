@@ -44,9 +44,10 @@ const isRouted = (job: Job): boolean =>
 
 /** The complex tier's model or, for a job that is not routed, the one named `strong`, or else the dearest. */
 export function strongModelOf({ models }: Settings, job: Job): string {
-  if (isRouted(job)) return job.tiers.complex;
+  if (isRouted(job) || PIPELINES[job.pipeline].embeds) return job.tiers.complex;
+  const writers = Object.keys(models).filter((name) => models[name]?.api !== 'embeddings');
   const rate = (name: string): number => (models[name]?.price?.input ?? 0) + (models[name]?.price?.output ?? 0);
-  const [dearest = job.tiers.complex] = [job.tiers.complex, ...Object.keys(models)].sort((a, b) => rate(b) - rate(a));
+  const [dearest = job.tiers.complex] = [job.tiers.complex, ...writers].sort((a, b) => rate(b) - rate(a));
   return models.strong ? 'strong' : dearest;
 }
 

@@ -9,6 +9,7 @@ const span = ({ low, high }: Range): string => (low === high ? `${low}` : `${low
 
 /** What an estimate of this job takes for granted, in sentences. */
 export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows: number): string[] {
+  if (factsOf(job).embeds) return [`A token is ${BYTES_PER_TOKEN.high} to ${BYTES_PER_TOKEN.low} bytes of text.`];
   const parts = job.stages?.filter(isModelStage).map((stage) => stageJob(job, stage)) ?? [job];
   const withTools = parts.filter(({ tools }) => tools.length > 0).map(factsOf);
   const answer = answerTokens(parts.at(-1) ?? job);
@@ -30,6 +31,7 @@ export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows
     withTools.some(({ isOpen, isAgent }) => isOpen || isAgent) &&
       `An agent makes ${span(AGENT_CALLS)} calls, within its maxSteps, and a tool's result is ${span(TOOL_RESULT_TOKENS)} tokens.`,
     withTools.some(({ searches }) => searches) && `A search brings ${span(PASSAGE_TOKENS)} tokens of passages.`,
+    job.tools.some(({ embeddings }) => embeddings) && 'Embedding the queries, and any new passages, is left out.',
     job.stages !== undefined && "A stage's prompt holds at most the row and the results of the stages before it.",
     job.stages?.some(({ split }) => split) === true && 'After a split, a prompt holds only the columns that it names.',
     job.stages?.some(({ forEach }) => forEach) === true &&
