@@ -8,7 +8,7 @@ import type { SearchByMeaning } from '../core/tool.js';
 import { modelNamed } from '../job/models.js';
 import { embedRequest } from '../pipelines/embed.js';
 import { SCOPE } from '../solve/step-names.js';
-import { startOf } from '../util/text.js';
+import { cut } from '../util/text.js';
 import { decodeVector } from '../util/vector.js';
 import type { TaskContext } from '../worker/context.js';
 import type { Feature } from '../worker/feature.js';
@@ -55,7 +55,8 @@ async function nearnessTo(
   query: string,
 ): Promise<number[] | Park> {
   const most = Math.min(MOST_QUERY_CHARS, 2 * (model.contextTokens ?? Infinity));
-  const text = startOf(context.steps.keep(context, query, most), most);
+  // Redaction learns the value that the cut divides, and hides what is left of it before the ellipsis.
+  const text = cut(context.steps.keep(context, query, most - 1), most);
   const reply = await context.steps.model(context, `${key.step}/${SCOPE.query}`, embedRequest(model.name, [text]));
   if (reply instanceof Park) return reply;
   const vector = decodeVector(reply.message.content ?? '');

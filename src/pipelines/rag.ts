@@ -73,7 +73,7 @@ async function rewrite(run: Run, { job, prompt, executor }: Assignment): Promise
 async function retrieve(run: Run, { tools }: Job, retrievers: Retriever[], queries: string[]): Promise<Passage[]> {
   const searches = await Promise.all(
     retrievers.map(async ({ tool, argument }, position) => {
-      // Half of a redacted value would not be found, so a query that is to be embedded is cut only then.
+      // A query that is to be embedded is cut then, where redaction can see both sides of the cut.
       const isEmbedded = tools.some(({ name, embeddings }) => name === tool && embeddings);
       const search = (query: string, index: number) =>
         callWithRetry(run, `search${position * queries.length + index + 1}`, {

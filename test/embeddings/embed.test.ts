@@ -52,7 +52,7 @@ test('the cache gives a vector for as long as the batch that holds it is kept', 
   await run('a', 'one');
   await run('b', 'one');
   expect(scene.server.embedded()).toEqual(['one']);
-  await scene.cli('clean --batch a');
+  await scene.cli('clean a');
   await run('a', 'two');
   await run('c', 'one');
   expect(scene.server.embedded()).toEqual(['one', 'two', 'one']);
