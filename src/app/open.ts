@@ -19,7 +19,18 @@ import type { StoreChoice } from './store.js';
 import { openStore, redisUrlOf } from './store.js';
 
 /** Everything that reaches the worker through its seams. A new feature is a folder and a line here. */
-const FEATURES: Feature[] = [meaning, threads, attachments, cache, target, approvals, webhooks, packing, batchApi, redaction];
+const FEATURES: Feature[] = [
+  meaning,
+  threads,
+  attachments,
+  cache,
+  target,
+  approvals,
+  webhooks,
+  packing,
+  batchApi,
+  redaction,
+];
 
 export interface EngineOptions extends StoreChoice {
   settings: Settings;

@@ -34,9 +34,9 @@ const keepers = new WeakMap<ModelRequest, (content: string) => EntryWrite[]>();
 export const passageCalls =
   (next: Steps): Steps['call'] =>
   (context, key, request, past) => {
-    const share = keepers.get(request);
-    if (!share) return next.call(context, key, request, past);
-    return attemptCall(context, { step: key.step, hash: key.hash, share }, request, past);
+    const storeAs = keepers.get(request);
+    if (!storeAs) return next.call(context, key, request, past);
+    return attemptCall(context, { step: key.step, hash: key.hash, storeAs }, request, past);
   };
 
 /** Ends once no call is in flight. */

@@ -34,7 +34,7 @@ export interface Intent extends StepKey {
   /** `reserved` is this row's share of the call. */
   pack?: PackPlace;
   /** It serves all tasks, so it does not count against this one's own budget. */
-  isShared?: true;
+  isForAll?: true;
   /** On a step's first attempt. */
   sent?: Sent;
 }

@@ -183,9 +183,9 @@ export class Ledger {
     return intent;
   }
 
-  #hold(tally: Tally | undefined, { day, isShared }: Intent, amount: Nanos): void {
+  #hold(tally: Tally | undefined, { day, isForAll }: Intent, amount: Nanos): void {
     this.held += amount;
-    if (!isShared) this.ownHeld += amount;
+    if (!isForAll) this.ownHeld += amount;
     this.#add(tally, day, 'held', amount);
     this.#add(tally, day, 'promised', amount);
   }

@@ -164,7 +164,7 @@ function allStrongCost(job: Job, settings: Settings, entries: JournalEntry[]): N
     if (work === null) continue;
     const conditions = { at: entry.at - entry.ms, tier: tierAskedOf(strong), isBatched: entry.batched };
     const isVector = job.models[entry.reply.model]?.api === 'embeddings';
-    const billed = (entry.modelId === strong.id || isVector) ? entry.cost : null;
+    const billed = entry.modelId === strong.id || isVector ? entry.cost : null;
     const cost = billed ?? costAtPrice(entry.usage, priceUnder(strong.price, conditions));
     sum += cost - (steps.get(work) ?? 0);
     steps.set(work, cost);

@@ -11,7 +11,14 @@ import { openEmbeddingScene, TOKENS_A_TEXT } from './provider.js';
 
 const RUN = 'run in.jsonl --out out.jsonl';
 const KB = { type: 'docs', folder: 'kb', embeddings: 'vectors' } as const;
-const SEARCH = { stages: [{ name: 'found', tool: 'kb', arguments: { query: '{{text}}' } }, { name: 'reply', prompt: 'Hello' }], answer: 'found', model: 'cheap' };
+const SEARCH = {
+  stages: [
+    { name: 'found', tool: 'kb', arguments: { query: '{{text}}' } },
+    { name: 'reply', prompt: 'Hello' },
+  ],
+  answer: 'found',
+  model: 'cheap',
+};
 const PAGES = {
   returns: 'A refund takes five days.',
   delivery: 'The courier rings twice.',
@@ -82,7 +89,7 @@ describe.each(backends)('on the %s store', (backend) => {
     scene.server.before = async ({ input }) =>
       void (input[0]?.includes('\n') && (await until(() => queries().length === 12)));
     for (const _ of [1, 2]) scene.start('worker --concurrency 2');
-    await until(async () => (await scene.json('status b')).value.succeeded === 12);
+    await until(async () => (await scene.json('status b')).value.tasks.succeeded === 12);
     expect(scene.embedded()).toHaveLength(scene.passages);
     expect(scene.server.calls.filter(({ input }) => input[0]?.includes('\n'))).toHaveLength(5);
   });
@@ -138,7 +145,7 @@ test('a refused call is divided, and a refused passage is still found by its wor
 
 test("passages count against the batch's budget and not a task's, and never wait for the Batch API", async () => {
   const scene = await openSearch({ branches: 300, job: { ...SEARCH, maxOutputTokens: 20, budgetUsd: 0.001 } });
-  expect((await scene.ask(['parcel'], ' --budget 0.001')).value.succeeded).toBe(0);
+  expect((await scene.ask(['parcel'], ' --budget 0.001')).value.tasks.succeeded).toBe(0);
   expect(scene.embedded().length * TOKENS_A_TEXT).toBeLessThan(1000);
   const { found, value } = await scene.ask(['parcel', 'refund'], ' --batch-api --concurrency 1');
   expect(found.map(([first]) => first)).toEqual(['delivery', 'returns']);

@@ -135,7 +135,7 @@ export async function attemptCall(
   const news = outcome.ok ? outcome.usage : { failure: outcome.failure };
   gate.report({ permit, demand, outcome: { limits: outcome.limits, latencyMs: ms, ...news } });
 
-  const attempt = { request, model, intent, outputCap, ms, share: key.share };
+  const attempt = { request, model, intent, outputCap, ms, storeAs: key.storeAs };
   if (outcome.ok) {
     recordReply(context, { ...attempt, model: priced }, outcome);
     noteAnswered(context, request);

@@ -20,7 +20,7 @@ export interface Attempt {
   intent: Intent;
   outputCap: number | undefined;
   ms: number;
-  share?: CallKey['share'];
+  storeAs?: CallKey['storeAs'];
 }
 
 export function recordReply(
@@ -70,8 +70,8 @@ export function recordReply(
     entry.refund = Math.max(0, intent.reserved - Math.max(tighter, cost ?? 0));
   }
   if (model.name !== request.model) entry.isFallback = true;
-  if (attempt.share) {
-    lease.attach(attempt.share(reply.message.content ?? ''));
+  if (attempt.storeAs) {
+    lease.attach(attempt.storeAs(reply.message.content ?? ''));
     entry.reply.message = { role: 'assistant', content: null };
   }
   lease.record(entry);

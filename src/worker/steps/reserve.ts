@@ -34,7 +34,7 @@ export type CallKey = Pick<Intent, 'step' | 'hash' | 'sent' | 'deferred' | 'pack
     /** The bytes of the request's attachments, which are never journaled. */
     contents?: Uint8Array[];
     /** For a call that serves all tasks: the entries that keep its reply's text, in the journal's place. */
-    share?(content: string): EntryWrite[];
+    storeAs?(content: string): EntryWrite[];
   };
 
 /** Reservations of parallel steps that are on their way to the store, and so not yet in the task's ledger. */
@@ -50,7 +50,7 @@ export async function reserve(
   const { lease, job } = context;
   const worst = worstCase(context, model, { bytes, outputCap: cap.tokens, isBatched: key.deferred && true });
   const { taskBudgetUsd } = job;
-  if (taskBudgetUsd === undefined || key.share) return reserveInStore(context, key, model, worst, cap);
+  if (taskBudgetUsd === undefined || key.storeAs) return reserveInStore(context, key, model, worst, cap);
 
   const others = underWay.get(lease) ?? 0;
   if (lease.ledger.ownHeld + others + worst > toNanos(taskBudgetUsd)) {
@@ -70,7 +70,7 @@ export async function reserve(
 
 async function reserveInStore(
   context: TaskContext,
-  { step, hash, sent, deferred, pack, spawn, write, share }: CallKey,
+  { step, hash, sent, deferred, pack, spawn, write, storeAs }: CallKey,
   model: Model,
   worst: Nanos,
   { probe }: OutputCap,
@@ -99,7 +99,7 @@ async function reserveInStore(
     day,
     earmark,
     probe: probe && model.name,
-    isShared: share && true,
+    isForAll: storeAs && true,
   };
   // An earlier release's worker settles a probe without counting it off, so a full count with no call out is void.
   const { held = 0, cost = 0, possiblyBilled = 0 } = batchState.counters;
