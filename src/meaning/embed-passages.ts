@@ -46,9 +46,6 @@ export async function embedPassages(
   passages: Unembedded[],
   dimensions: number,
 ): Promise<Park | undefined> {
-  const message = `Embedding ${passages.length.toLocaleString('en-US')} new or changed passages with ${model.id}.`;
-  if (!context.lease.current.some((entry) => 'step' in entry && entry.step.startsWith(SCOPE.passages)))
-    context.emit({ type: 'notice', level: 'info', message, batch: context.tags.batch });
   const left = [...passages];
   let park: Park | undefined;
   const work = async (): Promise<void> => {

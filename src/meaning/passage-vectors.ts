@@ -30,6 +30,7 @@ export class PassageVectors {
   readonly #vectors = new Map<string, Float32Array>();
   #loading: Promise<boolean> | undefined;
   #isComplete = false;
+  #hasAnnounced = false;
   #notedAt = -Infinity;
 
   /** Vectors can be compared only within one `space`. Their length shows a server that has put another model under an id. */
@@ -113,7 +114,11 @@ export class PassageVectors {
     // Listed before they are stored, so that a kill leaves none that nothing would drop.
     await listInUse(context.records, this.search.id, this.#keys());
     if (await this.#load(context)) return undefined;
-    const park = await embedPassages(context, model, this.#missing(), this.dimensions);
+    const missing = this.#missing();
+    const message = `Embedding new or changed passages with ${model.id}: ${missing.length.toLocaleString('en-US')}.`;
+    if (!this.#hasAnnounced) context.emit({ type: 'notice', level: 'info', message, batch: context.tags.batch });
+    this.#hasAnnounced = true;
+    const park = await embedPassages(context, model, missing, this.dimensions);
     if (park) return park;
     if ((await context.lease.write()) !== 'applied') return new Park({ to: 'ready', lane: laneOf(model) });
     if (await this.#load(context)) return undefined;

@@ -144,12 +144,12 @@ test('a refused call is divided, and a refused passage is still found by its wor
 });
 
 test("passages count against the batch's budget and not a task's, and never wait for the Batch API", async () => {
-  const scene = await openSearch({ branches: 300, job: { ...SEARCH, maxOutputTokens: 20, budgetUsd: 0.001 } });
+  const scene = await openSearch({ branches: 300, job: { ...SEARCH, budgetUsd: 0.0025 } });
   expect((await scene.ask(['parcel'], ' --budget 0.001')).value.tasks.succeeded).toBe(0);
   expect(scene.embedded().length * TOKENS_A_TEXT).toBeLessThan(1000);
   const { found, value } = await scene.ask(['parcel', 'refund'], ' --batch-api --concurrency 1');
   expect(found.map(([first]) => first)).toEqual(['delivery', 'returns']);
-  expect(value.costUsd).toBeGreaterThan(0.002);
+  expect(value.costUsd).toBeGreaterThan(0.003);
 });
 
 test('what a job redacts reaches no embedding model, even where the query is cut', async () => {

@@ -1,7 +1,6 @@
 // Sizes in tokens, without a tokenizer: none fits every model, so each size has a low and a high end.
 import type { Job, JsonSchema } from '../../core/job.js';
 import type { Json } from '../../core/json.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { membersOf } from '../../schema/index.js';
 import { isJsonObject } from '../../util/json.js';
 import { memoize } from '../../util/memoize.js';
@@ -21,9 +20,8 @@ export const ARRAY_ITEMS: Range = { low: 1, high: 5 };
 export const tokensIn = (bytes: number, end: End): number => bytes / BYTES_PER_TOKEN[end];
 
 /** The size of the job's answer. */
-export const answerTokens = memoize(({ output, maxOutputTokens, pipeline }: Job) =>
+export const answerTokens = memoize(({ output, maxOutputTokens }: Job) =>
   atBothEnds((end) => {
-    if (PIPELINES[pipeline].embeds) return 0;
     const text = end === 'high' ? (maxOutputTokens ?? TEXT_TOKENS.high) : TEXT_TOKENS.low;
     return Math.min(maxOutputTokens ?? Infinity, output ? Math.ceil(tokensIn(bytesOfValue(output, end), end)) : text);
   }),
