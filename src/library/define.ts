@@ -9,6 +9,7 @@ import type { Result } from '../core/result.js';
 import type { CustomPipeline, Run } from '../core/run.js';
 import type { ToolPolicy } from '../core/settings.js';
 import type { Tool, ToolContext } from '../core/tool.js';
+import { PIPELINES } from '../job/pipelines.js';
 import { givesList } from '../job/stages.js';
 import type { CheckOutcome } from '../solve/solve.js';
 import { type Policy, withPolicy } from '../tools/policy.js';
@@ -68,6 +69,14 @@ type AnswerStage<All extends Stages, Answer> = [Answer] extends [never]
 /** A stage with `split` or `forEach` gives a list of what `output` describes. */
 type OutputOf<Stage, Item> = [Extract<Stage, { split: object } | { forEach: string }>] extends [never] ? Item : Item[];
 
+/** Its output is the prompt's vector. */
+export function defineJob<Input extends ZodType = ZodType<JsonObject, object>>(
+  job: JobOptions & {
+    input?: Input;
+    prompt: string | ((input: z.output<Input>, context: PromptContext) => string);
+    pipeline: 'embed';
+  },
+): JobDefinition<z.input<Input>, number[], z.output<Input>>;
 export function defineJob<
   Input extends ZodType = ZodType<JsonObject, object>,
   Output extends ZodType = ZodType<string, string>,
@@ -85,8 +94,9 @@ export function defineJob<
     /** Null accepts an answer, and a complaint sends it back. It must give the same for the same answer. */
     check?(output: z.output<Output>, input: z.output<Input>): CheckOutcome | Promise<CheckOutcome>;
   },
-): JobDefinition<z.input<Input>, OutputOf<AnswerStage<All, Answer>, z.output<Output>>, z.output<Input>> {
-  return job as JobDefinition<z.input<Input>, OutputOf<AnswerStage<All, Answer>, z.output<Output>>, z.output<Input>>;
+): JobDefinition<z.input<Input>, OutputOf<AnswerStage<All, Answer>, z.output<Output>>, z.output<Input>>;
+export function defineJob(job: JobOptions): JobOptions {
+  return job;
 }
 
 /** A template sees a parsed row as it would see a stored one: a date, for one, is text. */
@@ -100,6 +110,8 @@ export function configOf(job: JobDefinition): Record<string, unknown> {
   if (prompt === undefined && typeof pipeline !== 'function' && !job.stages) {
     throw new UsageError(`The job '${name}' has no prompt. Give it one, or stages, or a pipeline of its own.`);
   }
+  if (job.check && typeof pipeline === 'string' && PIPELINES[pipeline]?.embeds)
+    throw new UsageError(`The job '${name}' gives a vector, which its check cannot send back. Remove it.`);
   checkInputSchema(input, `The input of the job '${name}'`);
   return {
     ...rest,

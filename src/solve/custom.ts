@@ -136,8 +136,9 @@ function checkSchema(step: string, schema: JsonSchema | undefined): void {
 }
 
 function checkNames(job: Job, { model, tools = [] }: AskOptions): void {
-  if (model !== undefined && !Object.hasOwn(job.models, model)) {
-    throw new Error(`There is no model '${model}'. ${suggest(model, Object.keys(job.models))}`);
+  const writers = Object.keys(job.models).filter((name) => job.models[name]?.api !== 'embeddings');
+  if (model !== undefined && !writers.includes(model)) {
+    throw new Error(`There is no model '${model}'. ${suggest(model, writers)}`);
   }
   const unknown = tools.find((name) => toolsNamed(job.tools, [name]).length === 0);
   if (unknown === undefined) return;

@@ -1,6 +1,7 @@
 import type { ApprovalRecord } from '../approvals/approval.js';
 import type { Attachment } from '../core/attachment.js';
 import { UsageError } from '../core/errors.js';
+import type { Job } from '../core/job.js';
 import type { Json, JsonObject } from '../core/json.js';
 import type { Usage } from '../core/money.js';
 import { Refusal } from '../core/refusal.js';
@@ -18,6 +19,7 @@ import { splitOutbox } from '../records/outbox.js';
 import type { TaskPayload } from '../records/task.js';
 import { parseTaskId, readablePayload, wholeJournal } from '../records/task.js';
 import { type Known, restore } from '../records/transcript.js';
+import { decodeVector } from '../util/vector.js';
 import type { StoreView } from '../worker/batch-states.js';
 import { ResultLines } from './waiting.js';
 
@@ -74,8 +76,11 @@ export async function inspect(view: StoreView, id: string): Promise<Trace> {
   const { input = {}, attachments } = readablePayload(task) ?? {};
   const reader = new TraceReader();
   for (const entry of readableEntries(wholeJournal(task))) {
-    if (entry.type === 'intent' && entry.sent)
-      reader.known = knownTexts(await view.batchStates.definition(entry.sent.definition), input);
+    if (entry.type === 'intent' && entry.sent) {
+      const job = await view.batchStates.definition(entry.sent.definition);
+      reader.known = knownTexts(job, input);
+      reader.models = job.models;
+    }
     reader.read(entry);
   }
   return {
@@ -86,11 +91,16 @@ export async function inspect(view: StoreView, id: string): Promise<Trace> {
   };
 }
 
+/** Those of a knowledge base's passages are not in the journal. */
+const describeVector = (text: string | null): string =>
+  text ? `(a vector of ${decodeVector(text).length} numbers)` : '(the vectors of passages)';
+
 const timeOf = (at: number): string => new Date(at).toISOString();
 
 class TraceReader {
   readonly steps: TraceStep[] = [];
   known: Known = {};
+  models: Job['models'] = {};
   readonly #earlier: JournalEntry[] = [];
   /** By the hash of its request. */
   readonly #calls = new Map<string, Called>();
@@ -104,8 +114,9 @@ class TraceReader {
         return void this.#begin(entry.step, { ...this.#called(entry), outcome: 'open', at: null });
       case 'reply': {
         const { reply, usage, cost, ms } = entry;
+        const isVector = this.models[reply.model]?.api === 'embeddings' && !reply.message.content?.startsWith('{');
         const answer = {
-          reply: reply.message,
+          reply: isVector ? { ...reply.message, content: describeVector(reply.message.content) } : reply.message,
           finish: reply.finish,
           usage,
           costUsd: cost === null ? null : toUsd(cost),

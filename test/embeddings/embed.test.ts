@@ -5,9 +5,10 @@ import { expect, test } from 'vitest';
 import { loadSettings } from '../../src/config/load.js';
 import { pinJob } from '../../src/config/pin.js';
 import type { JsonObject } from '../../src/core/json.js';
+import { defineJob } from '../../src/index.js';
 import { readEmbeddings } from '../../src/provider/reply/embeddings.js';
 import { encodeVector, numbersOf } from '../../src/util/vector.js';
-import { openScene, rows } from '../support/scene.js';
+import { collect, openScene, rows } from '../support/scene.js';
 import { openEmbeddingScene, vectorOf } from './provider.js';
 
 const EMBED = { prompt: '{{text}}', pipeline: 'embed' } as const;
@@ -89,6 +90,16 @@ test('a vector of another length than `dimensions` is no success', async () => {
   scene.write('in.jsonl', rows(1));
   await scene.cli('run in.jsonl --out out.jsonl');
   expect(scene.results()[0]?.error?.message).toContain('gave a vector of 3 numbers, and not 8');
+});
+
+test('the library gives numbers, for a batch and for a live task, and `inspect` shows no encoding', async () => {
+  const scene = await openEmbeddingScene({});
+  const index = defineJob({ name: 'index', prompt: ({ text }) => `${text}`, pipeline: 'embed' });
+  const mill = await scene.open({ jobs: [index] });
+  const [mapped] = await collect(mill.map(index, [{ text: 'one' }]));
+  const live = await mill.run(index, { text: 'two' });
+  expect([mapped, live].map((result) => result?.output?.map(Math.fround))).toEqual([vectorOf('one'), vectorOf('two')]);
+  expect((await mill.inspect(live.id)).steps).toMatchObject([{ reply: { content: '(a vector of 32 numbers)' } }]);
 });
 
 const ONE = encodeVector([1, 2]);

@@ -9,7 +9,6 @@ const span = ({ low, high }: Range): string => (low === high ? `${low}` : `${low
 
 /** What an estimate of this job takes for granted, in sentences. */
 export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows: number): string[] {
-  if (factsOf(job).embeds) return [`A token is ${BYTES_PER_TOKEN.high} to ${BYTES_PER_TOKEN.low} bytes of text.`];
   const parts = job.stages?.filter(isModelStage).map((stage) => stageJob(job, stage)) ?? [job];
   const withTools = parts.filter(({ tools }) => tools.length > 0).map(factsOf);
   const answer = answerTokens(parts.at(-1) ?? job);

@@ -7,7 +7,6 @@ import type { Job, Model } from '../../core/job.js';
 import type { Engine } from '../../engine/engine.js';
 import { quotaFor } from '../../flow/quota.js';
 import { hasBatchApi } from '../../job/models.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { tierJobs } from '../../job/tuning.js';
 import type { Rows } from '../../producer/rows.js';
 import { columnsUsed, leavesModelOpen, type Subject, untestableColumn } from '../../router/index.js';
@@ -73,7 +72,7 @@ export async function estimate(
   const { daily, sample, concurrency = USUAL_MOST_TASKS } = options;
   checkOptions(options);
   const job = await engine.pin(name);
-  const strong = PIPELINES[job.pipeline].embeds ? job.model : strongModelOf(engine.settings, job);
+  const strong = strongModelOf(engine.settings, job);
   const strongJob = await pinVariant(engine, name, { model: strong });
   const [routed, allStrong] = [new Forecaster(job), new Forecaster(strongJob)];
   const tiers = unfitness(job, engine.settings) ? undefined : tiersOf(job);
