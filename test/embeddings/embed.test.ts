@@ -63,7 +63,9 @@ test('a config with only an embedding model is priced, estimated, simulated and 
   const scene = await openScene();
   scene.configure({
     ...config,
-    providers: { main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchApi: true } },
+    providers: {
+      main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchApi: true, batchPollSeconds: 0.05 },
+    },
     models: { vectors: { ...VECTORS, dimensions: 24, price: { input: 1, output: 0 } } },
   });
   scene.write('in.jsonl', rows(5, 'a row of thirty bytes, row n'));

@@ -47,8 +47,8 @@ export async function openEmbeddingScene({ config, ...options }: SceneOptions) {
   const configure = (changes: Config = {}, vectors: object = {}): void =>
     scene.configure({
       providers: {
-        main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchApi: true },
-        other: { baseUrl: `${origin}/v1`, apiKeyEnv: 'SCENE_KEY', batchApi: true },
+        main: { baseUrl: scene.simulator.url, apiKeyEnv: 'SCENE_KEY', batchApi: true, batchPollSeconds: 0.05 },
+        other: { baseUrl: `${origin}/v1`, apiKeyEnv: 'SCENE_KEY', batchApi: true, batchPollSeconds: 0.05 },
       },
       models: {
         cheap: { provider: 'main', model: 'small', price: { input: 1, output: 2 } },

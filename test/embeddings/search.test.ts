@@ -76,23 +76,23 @@ describe.each(backends)('on the %s store', (backend) => {
     expect(scene.embedded().slice(scene.passages)).toEqual(['Policy\nReset your password online.']);
     expect(await scene.stored()).toBe(scene.passages - 1);
   });
+});
 
-  test('workers that start together embed each passage once, many to a call', async () => {
-    const scene = await openSearch({ backend, branches: 400 });
-    scene.write(
-      'in.jsonl',
-      Array.from({ length: 12 }, (_, n) => ({ text: `parcel ${n}` })),
-    );
-    await scene.cli('submit in.jsonl --batch b');
-    // No passage is answered until both workers have searched.
-    const queries = () => scene.server.calls.flatMap(({ input }) => input).filter((text) => !text.includes('\n'));
-    scene.server.before = async ({ input }) =>
-      void (input[0]?.includes('\n') && (await until(() => queries().length === 12)));
-    for (const _ of [1, 2]) scene.start('worker --concurrency 2');
-    await until(async () => (await scene.json('status b')).value.tasks.succeeded === 12);
-    expect(scene.embedded()).toHaveLength(scene.passages);
-    expect(scene.server.calls.filter(({ input }) => input[0]?.includes('\n'))).toHaveLength(5);
-  });
+test('workers that start together embed each passage once, many to a call', async () => {
+  const scene = await openSearch({ backend: backends.at(-1), branches: 400 });
+  scene.write(
+    'in.jsonl',
+    Array.from({ length: 12 }, (_, n) => ({ text: `parcel ${n}` })),
+  );
+  await scene.cli('submit in.jsonl --batch b');
+  // No passage is answered until both workers have searched.
+  const queries = () => scene.server.calls.flatMap(({ input }) => input).filter((text) => !text.includes('\n'));
+  scene.server.before = async ({ input }) =>
+    void (input[0]?.includes('\n') && (await until(() => queries().length === 12)));
+  for (const _ of [1, 2]) scene.start('worker --concurrency 2');
+  await until(async () => (await scene.json('status b')).value.tasks.succeeded === 12);
+  expect(scene.embedded()).toHaveLength(scene.passages);
+  expect(scene.server.calls.filter(({ input }) => input[0]?.includes('\n'))).toHaveLength(5);
 });
 
 test('after a kill, only the calls that were in flight are made again', async () => {

@@ -162,6 +162,7 @@ const DRY_RUN = [
   'batches',
   'doctor',
   'documents',
+  'embeddings',
   'files',
   'finding',
   'long-texts',
@@ -180,6 +181,7 @@ const PREPARE: Record<string, (scene: Scene) => unknown> = {
   },
   batches: (scene) => scene.write('tickets.csv', `plan,subject,text\n${'free,Late,Where is it?\n'.repeat(7)}`),
   documents: (scene) => scene.write('invoices/luna.txt', 'Café Luna, 12.50, due 1 May'),
+  embeddings: (scene) => scene.configure(parseYaml(blocksOf('yaml', ['docs/embeddings.md'])[0].text)),
   finding(scene) {
     const ticket = (_: unknown, index: number) => ({ id: `T-${index + 1}`, org: 'Acme', text: 'A blue kettle' });
     scene.write('march.jsonl', Array.from({ length: 77 }, ticket));
