@@ -10,6 +10,7 @@ const BENCHMARKS = [
   'bullmq',
   'gateway',
   'quota',
+  'packing',
   'find',
   'soak',
   'million',

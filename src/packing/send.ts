@@ -28,6 +28,8 @@ export interface Row {
   past: (Reply | Miss)[];
   /** Set where the row must wait in the store. Otherwise its step reads on from its journal. */
   park?: Park;
+  /** Its own budget has ended it. */
+  hasFailed?: true;
 }
 
 export type Rows = [Row, ...Row[]];
@@ -153,25 +155,27 @@ async function reserveShare(
     bytes: layout.bytes[place] as number,
     cap: { tokens: capEach },
   });
-  if (!(outcome instanceof Park)) return 'type' in outcome ? outcome : giveUp(row.context, key, outcome);
-  row.park = outcome;
+  if (outcome instanceof Park) row.park = outcome;
+  else if ('type' in outcome) return outcome;
+  else {
+    giveUp(row.context, key, outcome);
+    row.hasFailed = true;
+  }
   return undefined;
 }
 
-/** Fewer rows would each owe more than they reserved, so they give that back and are packed anew. */
+/**
+ * Fewer rows would each owe more than they reserved, so they give that back and make a smaller pack. No other row joins
+ * it, or those that a budget refuses could keep it from ever going.
+ */
 function allOrNone(rows: Rows, intents: (Intent | undefined)[]): Intent[] | undefined {
   if (intents.every((intent) => intent !== undefined)) return intents;
-  for (const [place, { context, key }] of rows.entries()) {
-    if (!intents[place]) continue;
-    const message = 'Another row of its pack had to wait, so nothing was sent.';
-    context.lease.record({
-      type: 'miss',
-      step: key.step,
-      hash: key.hash,
-      code: 'not_run',
-      message,
-      at: context.records.now(),
-    });
+  const left = rows.filter(({ park, hasFailed }) => !park && !hasFailed);
+  const message = 'A budget kept back another row of its pack, so nothing was sent.';
+  for (const [place, { context, key }] of left.entries()) {
+    const { step, hash } = key;
+    const pack = { size: rows.length, place, nextSize: left.length };
+    context.lease.record({ type: 'miss', step, hash, code: 'not_run', message, at: context.records.now(), pack });
   }
   return undefined;
 }

@@ -44,6 +44,8 @@ export type TraceStep = { at: string | null } & (
       usage: Usage;
       costUsd: number | null;
       ms: number;
+      /** Where `rows` rows shared the call. The reply, usage and cost are then this row's part. */
+      pack?: { rows: number; askedAgain: boolean };
     })
   | (Called & { outcome: 'failed'; error: Failure; possiblyBilled: boolean })
   | (Called & { outcome: 'open' })
@@ -113,7 +115,7 @@ class TraceReader {
       case 'intent':
         return void this.#begin(entry.step, { ...this.#called(entry), outcome: 'open', at: null });
       case 'reply': {
-        const { reply, usage, cost, ms } = entry;
+        const { reply, usage, cost, ms, pack } = entry;
         const isVector = this.models[reply.model]?.api === 'embeddings' && !reply.message.content?.startsWith('{');
         const answer = {
           reply: isVector ? { ...reply.message, content: describeVector(reply.message.content) } : reply.message,
@@ -121,6 +123,7 @@ class TraceReader {
           usage,
           costUsd: cost === null ? null : toUsd(cost),
           ms,
+          ...(pack && { pack: { rows: pack.size, askedAgain: pack.nextSize !== undefined } }),
         };
         return void this.#end(entry.step, {
           ...this.#called(entry),

@@ -100,6 +100,7 @@ function traceCall(
       'gen_ai.usage.cache_read.input_tokens': reply?.usage.cachedTokens,
       'millrace.cost_usd': dollars(reply?.cost),
       'millrace.batch_api': event.batched,
+      'millrace.pack_rows': event.pack?.size,
     },
   });
   tracer.end(span, now, event.type === 'miss' ? event.failure.code : undefined);

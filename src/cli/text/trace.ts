@@ -57,10 +57,13 @@ function describe(step: TraceStep): [heading: string, ...details: Detail[]] {
           ['error', `${step.error.code}: ${step.error.message}`],
         ];
       }
-      const { usage, costUsd, ms, finish } = step;
+      const { usage, costUsd, ms, finish, pack } = step;
+      const packed = pack
+        ? `, its share of a pack of ${number(pack.rows)}${pack.askedAgain ? ' that gave it no usable answer' : ''}`
+        : '';
       const figures = `${number(usage.inputTokens)} in, ${number(usage.outputTokens)} out, ${money(costUsd)}, ${number(ms)} ms`;
       return [
-        `${heading}, ${figures}${finish === 'stop' || finish === 'tool_calls' ? '' : `, ${finish}`}`,
+        `${heading}, ${figures}${packed}${finish === 'stop' || finish === 'tool_calls' ? '' : `, ${finish}`}`,
         ...prompt,
         ...said(step.reply),
       ];
