@@ -40,7 +40,7 @@ export function shareOut(
     let rivals = offers.filter((offer) => offer.priority === priority).sort((a, b) => lastTurn(a) - lastTurn(b));
     const capacities = new Map(rivals.map(({ gate }) => [gate, capacity(gate, priority)]));
     const roomAtGate = ({ gate, rowsPerCall = 1 }: Offer): number =>
-      Math.round(((capacities.get(gate) ?? 0) - (sentTo.get(gate) ?? 0)) * rowsPerCall);
+      rowsPerCall && Math.round(((capacities.get(gate) ?? 0) - (sentTo.get(gate) ?? 0)) * rowsPerCall);
     while (left > 0 && rivals.length > 0) {
       // As many rounds at once as every rival is sure of.
       const rounds = Math.max(1, Math.floor(Math.min(left, ...rivals.map(roomAtGate)) / rivals.length));

@@ -2,9 +2,11 @@
 
 import type { Model } from '../core/job.js';
 import type { ModelRequest } from '../core/run.js';
+import { moneyLeft } from '../flow/budget.js';
 import { quotaOf } from '../flow/pace.js';
 import type { TaskContext } from '../worker/context.js';
 import { chooseOutputCap } from '../worker/steps/output-cap.js';
+import { worstCase } from '../worker/steps/reserve.js';
 import { packRequest } from './request.js';
 
 /** On the low side, so that JSON and other scripts fit too. */
@@ -15,6 +17,8 @@ const ITEM = { bytes: 32, outputTokens: 16 };
 const MOST_OUTPUT_TOKENS = 16_384;
 /** The room that is left for a row's answer where no cap is sent, and the least where a budget calls for one. */
 const LEAST_OUTPUT_TOKENS = 64;
+/** Of the money that is left, what one pack's answers may reserve. */
+const BUDGET_SHARE = 0.1;
 /** Prices rise for longer requests, and rows this long gain little from sharing a system prompt. */
 const MOST_CHAT_BYTES = 128_000;
 /** OpenAI's limits. No token is shorter than a byte, and a text of more bytes is most likely too long. */
@@ -24,6 +28,8 @@ const FIRST_PATIENCE = 8;
 
 export interface Limits {
   rows: number;
+  /** The size of what the rows share. */
+  shared: number;
   /** For all the rows' prompts. */
   bytes: number;
   /** For the prompts and the answers together. */
@@ -46,29 +52,35 @@ export function limitsOf(
   if (model.api === 'embeddings') return limitsWithin(model, request, rows, { tpm, shared: 0 });
   const shared = Buffer.byteLength(JSON.stringify(packRequest(context.job, model, request, [])));
   const alone = chooseOutputCap(context, model, request, [], isBatched).tokens;
-  return limitsWithin(model, request, rows, { tpm, shared, alone });
+  const perToken = worstCase(context, model, { bytes: 0, outputCap: 1, isBatched });
+  const affordable = (moneyLeft(context.batchState().budgets) * BUDGET_SHARE) / perToken || 0;
+  return limitsWithin(model, request, rows, { tpm, shared, alone, affordable });
 }
 
-/** `shared`: the bytes of a pack with no rows. `alone`: the output cap that a row would have in a call of its own. */
+/**
+ * `shared`: the bytes of a pack with no rows. `alone`: the output cap that a row would have in a call of its own.
+ * `affordable`: the output tokens that a pack may reserve.
+ */
 export function limitsWithin(
   model: Model,
   request: ModelRequest,
   rows: number,
-  { tpm, shared, alone }: { tpm: number; shared: number; alone?: number },
+  { tpm, shared, alone, affordable = Infinity }: { tpm: number; shared: number; alone?: number; affordable?: number },
 ): Limits {
   if (model.api === 'embeddings') {
     const bytesEach = Math.min(EMBEDDINGS.bytesEach, (model.contextTokens ?? Infinity) * 4);
     const { texts, bytes } = EMBEDDINGS;
-    return { rows: Math.min(rows, texts), bytes, tokens: tpm, capEach: undefined, outputEach: 0, bytesEach };
+    return { rows: Math.min(rows, texts), shared: 0, bytes, tokens: tpm, capEach: undefined, outputEach: 0, bytesEach };
   }
   const tokens = Math.min(tpm, model.contextTokens ?? Infinity) - shared / BYTES_PER_TOKEN;
   // A cap that only a budget calls for is far more than most answers need, so the rows make do with what there is.
-  const spare = Math.max(LEAST_OUTPUT_TOKENS, Math.floor(Math.min(MOST_OUTPUT_TOKENS, tokens / 2) / rows));
+  const spare = Math.max(LEAST_OUTPUT_TOKENS, Math.floor(Math.min(MOST_OUTPUT_TOKENS, tokens / 2, affordable) / rows));
   const capEach = alone && (request.maxOutputTokens === undefined ? Math.min(alone, spare) : alone + ITEM.outputTokens);
   const outputEach = capEach ?? LEAST_OUTPUT_TOKENS;
   const bytes = Math.min(MOST_CHAT_BYTES, model.price?.tiers?.[0]?.above ?? Infinity) - shared;
   return {
     rows: Math.min(rows, Math.floor(MOST_OUTPUT_TOKENS / outputEach)),
+    shared,
     bytes,
     tokens,
     capEach,

@@ -2,20 +2,25 @@
 
 import { isBatched } from '../batch-api/call-record.js';
 import type { Job, Model } from '../core/job.js';
+import type { Nanos } from '../core/money.js';
 import { startable } from '../flow/batch-state.js';
-import { laneOf, modelNamed } from '../job/models.js';
+import { moneyLeft } from '../flow/budget.js';
+import { BUDGET_LANE, laneOf, modelNamed } from '../job/models.js';
 import { mostRowsOf } from '../job/pack.js';
 import type { Batch } from '../records/batch.js';
 import { memoize } from '../util/memoize.js';
 import type { Feature } from '../worker/feature.js';
 import { Park } from '../worker/park.js';
 import { jumpsQueue } from '../worker/steps/model.js';
+import { worstCase } from '../worker/steps/reserve.js';
 import { bytesOf, fits, type Limits, limitsOf, WorkingSize } from './limits.js';
 import { isPackable, promptOf, shapeOf } from './request.js';
 import { type Row, type Rows, sendBatched, sendLive } from './send.js';
 
 /** A pack that is not full goes once no row has come or been expected for `quiet`, and after `longest` in any case. */
 const WAIT_MS = { quiet: 100, longest: 2000, look: 25 };
+/** A row's first call sets aside as much again as it reserves, and some more for its later calls. */
+const WITH_EARMARKS = 2.5;
 /** The weight of the latest call in the mean of a model's rows to a call. */
 const LATEST_WEIGHT = 0.2;
 
@@ -35,7 +40,8 @@ export const packing: Feature = {
       if (!packs(job, context.batchState().batch) || lease.ledger.openIntent(key.step)?.deferred)
         return next.call(context, key, request, past);
       const row: Row = { context, key, request, past };
-      return (await packerOf(job).take(row)) ? row.park : next.call(context, key, request, past);
+      await packerOf(job).take(row);
+      return row.isAlone ? next.call(context, row.key, request, past) : row.park;
     },
   }),
 };
@@ -50,9 +56,14 @@ interface OpenPack {
   isPart: boolean;
   openedAt: number;
   quietSince: number;
-  /** Settles once the rows' journals say what came of it, or with false for one row, which makes a call of its own. */
-  done: Promise<boolean>;
+  /** Settles once each row's journal, or the row itself, says what came of it. */
+  done: Promise<void>;
   close(): void;
+}
+
+function moneyFor({ rows, bytes, limits, model, isBatched }: OpenPack): Nanos {
+  const size = { bytes: limits.shared + bytes, outputCap: limits.outputEach * rows.length, isBatched };
+  return worstCase(rows[0].context, model, size) * WITH_EARMARKS;
 }
 
 /** Each worker reads a job for itself, so this is one worker's. */
@@ -62,17 +73,18 @@ class Packer {
   readonly #open = new Map<string, OpenPack>();
   readonly #sizes = new Map<string, WorkingSize>();
   readonly #meanRows = new Map<string, number>();
-  /** Packs that are at the gate or in flight. */
-  #out = 0;
+  /** Packs that are at the gate or in flight, with the money that each ties up. */
+  readonly #out = new Map<Promise<unknown>, Nanos>();
+  #awaitingMoney = 0;
 
   constructor(private readonly job: Job) {}
 
   rowsPerCall(model: Model): number {
+    if (this.#awaitingMoney > 0) return 0;
     return Math.ceil(this.#meanRows.get(model.name) ?? mostRowsOf(this.job, model));
   }
 
-  /** False if the row must make a call of its own. */
-  async take(row: Row): Promise<boolean> {
+  async take(row: Row): Promise<void> {
     const { context, request, past } = row;
     const { job, gates, resources } = context;
     const { batch } = context.batchState();
@@ -80,14 +92,14 @@ class Packer {
     const goesInBatch = isBatched(resources.options.settings, batch, model);
     if (!goesInBatch && jumpsQueue(context, model, gates.of(gates.standIn(job, model)))) {
       row.park = new Park({ to: 'ready', lane: laneOf(model) });
-      return true;
+      return;
     }
     const splitTo = Math.min(...past.map((entry) => ('nextCap' in entry ? 1 : (entry.pack?.nextSize ?? Infinity))));
     const size = this.#sizeFor(row);
     const most = Math.min(mostRowsOf(job, model), size.rows, splitTo);
     if (most === 1 || !isPackable(request)) {
       size.noteGood(1);
-      return this.#alone(model);
+      return this.#leaveAlone(row, model);
     }
 
     const isPart = splitTo < Infinity;
@@ -95,7 +107,7 @@ class Packer {
     const bytes = bytesOf(promptOf(request));
     let pack = this.#open.get(key);
     const limits = pack?.limits ?? limitsOf(context, model, request, most, goesInBatch);
-    if (bytes > limits.bytesEach || !fits(limits, 2, bytes)) return this.#alone(model);
+    if (bytes > limits.bytesEach || !fits(limits, 2, bytes)) return this.#leaveAlone(row, model);
     if (pack && fits(limits, pack.rows.length + 1, pack.bytes + bytes)) {
       pack.rows.push(row);
       pack.bytes += bytes;
@@ -111,7 +123,7 @@ class Packer {
   #begin(key: string, start: Omit<OpenPack, 'openedAt' | 'quietSince' | 'done' | 'close'>): OpenPack {
     const now = performance.now();
     let close = (): void => {};
-    const done = new Promise<boolean>((resolve) => {
+    const done = new Promise<void>((resolve) => {
       close = () => {
         clearInterval(timer);
         this.#open.delete(key);
@@ -131,34 +143,57 @@ class Packer {
     return now - pack.quietSince >= WAIT_MS.quiet;
   }
 
-  /** More rows may be held up by a full gate or a full worker, or be in the call before this one. */
+  /** More rows may be held up by a budget, a full gate or a full worker, or be in the call before this one. */
   #expectsMore({ rows: [{ context }], model, isPart, isBatched }: OpenPack): boolean {
-    if (isPart || isBatched) return false;
+    if (isPart) return false;
     const { job, gates, lease } = context;
     const state = context.batchState();
-    if (startable(state).length === 0) return this.#out > 0 && lease.ledger.calls > 0;
-    return this.#out > 0 || gates.of(gates.standIn(job, model)).capacity(state.batch.priority) === 0;
+    if (startable(state).some(({ lane }) => lane === BUDGET_LANE)) return true;
+    if (isBatched) return false;
+    if (state.queues.length === 0) return this.#out.size > 0 && lease.ledger.calls > 0;
+    return this.#out.size > 0 || gates.of(gates.standIn(job, model)).capacity(state.batch.priority) === 0;
   }
 
-  async #send({ rows, model, limits, isBatched, isPart }: OpenPack): Promise<boolean> {
-    // Their steps see that for themselves when they go round again.
-    const [first, ...others] = rows.filter(({ context }) => !context.mustYield());
-    if (!first) return true;
-    if (rows.length === 1) return this.#alone(model);
-    if (others.length === 0) return true;
-    const going: Rows = [first, ...others];
-    this.#noteRows(model, going.length);
-    this.#out++;
-    const lesson = await (isBatched ? sendBatched : sendLive)(going, model, limits.capEach).finally(() => this.#out--);
-    // A part that fails again may only be closing in on the row at fault.
-    if (lesson === 'too large' && !isPart) this.#sizeFor(first).noteTooLarge(going.length);
-    if (lesson === 'good') this.#sizeFor(first).noteGood(going.length);
-    return true;
+  async #send(pack: OpenPack): Promise<void> {
+    const { rows, model, limits, isBatched, isPart } = pack;
+    if (rows.length > 1) this.#noteRows(model, rows.length);
+    const money = moneyFor(pack);
+    while (rows.length > 1 && this.#mustWait(pack, money)) {
+      this.#awaitingMoney++;
+      await Promise.race(this.#out.keys()).finally(() => this.#awaitingMoney--);
+    }
+    // No row joins a pack that a budget has cut down, or those that it refuses could keep the pack from ever going.
+    for (;;) {
+      // A step that must yield sees that for itself when it goes round again.
+      const [first, ...others] = rows.filter(
+        ({ park, hasFailed, context }) => !park && !hasFailed && !context.mustYield(),
+      );
+      if (!first) return;
+      if (others.length === 0) return this.#leaveAlone(first, model);
+      const size = others.length + 1;
+      const sending = (isBatched ? sendBatched : sendLive)([first, ...others], model, limits.capEach).finally(() =>
+        this.#out.delete(sending),
+      );
+      this.#out.set(sending, money);
+      const lesson = await sending;
+      if (lesson === 'too dear') continue;
+      // A part that fails again may only be closing in on the row at fault.
+      if (lesson === 'too large' && !isPart) this.#sizeFor(first).noteTooLarge(size);
+      if (lesson === 'good') this.#sizeFor(first).noteGood(size);
+      return;
+    }
   }
 
-  #alone(model: Model): false {
+  /** A budget that admitted part of each pack would buy small, dear ones. So a pack lets those that are out end first. */
+  #mustWait({ rows: [{ context }], isBatched }: OpenPack, money: Nanos): boolean {
+    const { budgets } = context.batchState();
+    if (budgets.length === 0 || this.#out.size === 0 || context.mustYield()) return false;
+    return isBatched || [...this.#out.values()].reduce((sum, each) => sum + each, money) > moneyLeft(budgets);
+  }
+
+  #leaveAlone(row: Row, model: Model): void {
     this.#noteRows(model, 1);
-    return false;
+    row.isAlone = true;
   }
 
   #noteRows(model: Model, rows: number): void {

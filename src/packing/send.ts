@@ -30,12 +30,14 @@ export interface Row {
   park?: Park;
   /** Its own budget has ended it. */
   hasFailed?: true;
+  /** No other row can go with it, so it makes a call of its own. */
+  isAlone?: true;
 }
 
 export type Rows = [Row, ...Row[]];
 
-/** What a call showed of its size. Undefined if nothing. */
-type Lesson = 'good' | 'too large' | undefined;
+/** What a call showed of its size, if anything. `too dear`: it was not sent, since some of its rows were kept back. */
+type Lesson = 'good' | 'too large' | 'too dear' | undefined;
 
 /** Refusals that a smaller pack may be spared, whichever rows it holds. */
 const OF_SIZE = new Set(['context_length', 'request_too_large', 'invalid_request']);
@@ -88,7 +90,10 @@ export async function sendLive(rows: Rows, asked: Model, capEach: number | undef
   const intents = mustYield
     ? undefined
     : allOrNone(rows, await Promise.all(rows.map((_, place) => reserveShare(pack, place))));
-  if (!intents) return void gate.report({ permit, demand });
+  if (!intents) {
+    gate.report({ permit, demand });
+    return 'too dear';
+  }
 
   for (const row of rows) row.context.hasCalled = true;
   const loss = lossOfAll(rows);
@@ -114,7 +119,7 @@ export async function sendLive(rows: Rows, asked: Model, capEach: number | undef
 }
 
 /** The first row's write queues the call, once the others' intents are stored. Each then collects its part by itself. */
-export async function sendBatched(rows: Rows, model: Model, capEach: number | undefined): Promise<undefined> {
+export async function sendBatched(rows: Rows, model: Model, capEach: number | undefined): Promise<Lesson> {
   const pack = prepare(rows, model, capEach, true);
   const { records, lease } = rows[0].context;
   const { batch } = lease.task;
@@ -141,7 +146,7 @@ export async function sendBatched(rows: Rows, model: Model, capEach: number | un
         write: [outcomeTable.write(queuedKey(batch, ticket), { outcome: null }, at)],
       })
     : undefined;
-  allOrNone(rows, [first, ...followers]);
+  return allOrNone(rows, [first, ...followers]) ? undefined : 'too dear';
 }
 
 async function reserveShare(
@@ -164,18 +169,18 @@ async function reserveShare(
   return undefined;
 }
 
-/**
- * Fewer rows would each owe more than they reserved, so they give that back and make a smaller pack. No other row joins
- * it, or those that a budget refuses could keep it from ever going.
- */
+/** Fewer rows would each owe more than they reserved, so those that were admitted give that back. */
 function allOrNone(rows: Rows, intents: (Intent | undefined)[]): Intent[] | undefined {
   if (intents.every((intent) => intent !== undefined)) return intents;
-  const left = rows.filter(({ park, hasFailed }) => !park && !hasFailed);
   const message = 'A budget kept back another row of its pack, so nothing was sent.';
-  for (const [place, { context, key }] of left.entries()) {
-    const { step, hash } = key;
-    const pack = { size: rows.length, place, nextSize: left.length };
-    context.lease.record({ type: 'miss', step, hash, code: 'not_run', message, at: context.records.now(), pack });
+  for (const [place, row] of rows.entries()) {
+    if (!intents[place]) continue;
+    const { lease, records } = row.context;
+    const { step, hash } = row.key;
+    lease.record({ type: 'miss', step, hash, code: 'not_run', message, at: records.now() });
+    // One that has not begun must not pass those under way on the strength of a share that no longer holds.
+    if (intents[place].earmark) lease.record({ type: 'rest' });
+    row.key = { step, hash };
   }
   return undefined;
 }

@@ -132,7 +132,7 @@ export type JournalEntry =
   | { type: 'value'; step: string; value: Json }
   /** The task was started again after its worker died. */
   | { type: 'restart'; at: number }
-  /** It waits for the rest of its batch, and its earmark was given back. */
+  /** It waits for the rest of its batch, or for another pack, and its earmark was given back. */
   | { type: 'rest' }
   /** The task ended, and its earmark was given back. */
   | { type: 'end' }

@@ -36,7 +36,7 @@ export interface Steps {
   call(context: TaskContext, key: CallKey, request: ModelRequest, past: (Reply | Miss)[]): Promise<Park | undefined>;
   /** False where `call` would not go through the model's gate. */
   isPaced(settings: Settings, batch: Batch, model: Model): boolean;
-  /** How many tasks it takes to make one call to the model. */
+  /** How many tasks it takes to make one call to the model; 0 while no more should be claimed. */
   rowsPerCall(job: Job, batch: Batch, model: Model): number;
   /** A call of a tool without side effects, whose step has no result yet. */
   read(context: TaskContext, use: ToolUse): Promise<ToolResult | Park>;
