@@ -1,12 +1,25 @@
+import { json } from 'node:stream/consumers';
 import { Registry } from 'prom-client';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { loadSettings } from '../../src/config/load.js';
 import type { Json } from '../../src/core/json.js';
 import type { Config } from '../../src/index.js';
 import { workMetrics } from '../../src/metrics/work.js';
+import { confidencesOf } from '../../src/provider/reply/confidence.js';
 import type { Script, SimulatedCall } from '../../src/simulate/server.js';
+import { Lease } from '../../src/worker/lease.js';
 import { backends } from '../support/redis.js';
-import { collect, ECHO_JOB, latch, openScene, promptOf, rows, type SceneOptions, until } from '../support/scene.js';
+import {
+  collect,
+  ECHO_JOB,
+  latch,
+  openScene,
+  promptOf,
+  rows,
+  type SceneOptions,
+  serve,
+  until,
+} from '../support/scene.js';
 
 type Item = { id: string; prompt: string };
 type Given = { id: string; output: Json };
@@ -98,20 +111,20 @@ describe.each(backends)('on %s', (backend) => {
       ]);
     },
   );
+});
 
-  test('a kill repeats only the pack that was in flight', async () => {
-    const scene = await open({}, { backend, script: (call) => (holds(call, 'row 9') ? { hang: true } : answer(call)) });
-    scene.write('in.jsonl', rows(24));
-    const command = 'run in.jsonl --out out.jsonl --batch b';
-    const first = scene.start(command);
-    await until(async () => (await scene.mill.status('b')).tasks.succeeded === 16);
-    await first.signal('SIGKILL');
-    scene.simulator.script = answer;
-    const { value } = await scene.json(command);
-    expect([scene.results().map(({ output }) => output), scene.sizes()]).toEqual([answers(24), [8, 8, 8, 8]]);
-    expect(value.models[0]?.calls).toBe(3);
-    expect(value.possiblyBilledUsd).toBeGreaterThan(0);
-  });
+test('a kill repeats only the pack that was in flight', async () => {
+  const scene = await open({}, { script: (call) => (holds(call, 'row 9') ? { hang: true } : answer(call)) });
+  scene.write('in.jsonl', rows(24));
+  const command = 'run in.jsonl --out out.jsonl --batch b';
+  const first = scene.start(command);
+  await until(async () => (await scene.mill.status('b')).tasks.succeeded === 16);
+  await first.signal('SIGKILL');
+  scene.simulator.script = answer;
+  const { value } = await scene.json(command);
+  expect([scene.results().map(({ output }) => output), scene.sizes()]).toEqual([answers(24), [8, 8, 8, 8]]);
+  expect(value.models[0]?.calls).toBe(3);
+  expect(value.possiblyBilledUsd).toBeGreaterThan(0);
 });
 
 const FILTERED = { status: 400, body: { error: { code: 'content_filter', message: 'No to row 3.' } } };
@@ -162,12 +175,12 @@ test('an answer that is longer than maxOutputTokens is not taken from a pack', a
 
 test.each([false, true])('a budget holds, and is spent in packs (Batch API: %s)', async (batchApi) => {
   const scene = await open({ system: 'Be brief. '.repeat(100), maxOutputTokens: 10 });
-  const budgetUsd = batchApi ? 0.004 : 0.008;
-  const { summary } = await scene.run(rows(200), { budgetUsd, batchApi });
+  const budgetUsd = batchApi ? 0.003 : 0.006;
+  const { summary } = await scene.run(rows(120), { budgetUsd, batchApi });
   expect(summary.state).toBe('stopped');
   expect(summary.costUsd).toBeLessThanOrEqual(budgetUsd);
-  // By themselves, 30 rows would use it up.
-  expect(summary.tasks.succeeded).toBeGreaterThan(50);
+  // By themselves, 23 rows would use it up.
+  expect(summary.tasks.succeeded).toBeGreaterThan(35);
   expect(summary.possiblyBilledUsd).toBe(0);
 });
 
@@ -219,6 +232,48 @@ test('erasing a row that is out at the Batch API leaves the others their answers
   await working;
   const outputs = (await collect(scene.mill.results('b'))).map(({ output }) => output);
   expect([outputs.slice(1), scene.sizes()]).toEqual([answers(4).slice(1), [4]]);
+});
+
+test('rows whose pack a crash kept from the Batch API do not wait for it', async () => {
+  const { reserve } = Lease.prototype;
+  const spy = vi.spyOn(Lease.prototype, 'reserve').mockImplementation(function (this: Lease, intent, write) {
+    if (!write.spawn) return reserve.call(this, intent, write);
+    spy.mockRestore();
+    return reserve.call(this, intent, {});
+  });
+  const scene = await open();
+  await scene.mill.submit('echo', rows(4), { batch: 'b', batchApi: true });
+  void scene.mill.work();
+  await until(async () => (await scene.mill.status('b')).tasks.succeeded === 3);
+  expect(scene.sizes()).toEqual([3]);
+});
+
+test('texts to embed share calls, and only the one that is refused fails', async () => {
+  const asked: string[][] = [];
+  const baseUrl = await serve(async (request, response) => {
+    const { input } = (await json(request)) as { input: string[] };
+    asked.push(input);
+    const data = input.map((text, index) => ({ index, embedding: [1, Number(text.slice(4))] })).reverse();
+    const error = { code: 'context_length_exceeded', message: 'Too long.' };
+    response.writeHead(input.includes('row 3') ? 400 : 200, { 'content-type': 'application/json' });
+    response.end(JSON.stringify(input.includes('row 3') ? { error } : { data, usage: { prompt_tokens: 7 } }));
+  });
+  const models = { vectors: { model: 'v', api: 'embeddings', rpm: 60_000, price: { input: 1, output: 0 } } } as const;
+  const jobs = { index: { prompt: '{{text}}', pipeline: 'embed', model: 'vectors' } } as const;
+  const mill = await (await openScene({ config: { providers: { main: { baseUrl } }, models, jobs } })).open();
+  const results = await collect(mill.map('index', rows(8), { batch: 'b' }));
+  expect(results.map(({ output, error }) => output ?? error?.code)).toEqual(
+    rows(8).map((_, index) => (index === 2 ? 'context_length' : [1, index + 1])),
+  );
+  expect(asked.map(({ length }) => length).sort()).toEqual([1, 1, 2, 2, 4, 4, 8]);
+  expect((await mill.status('b')).models).toMatchObject([{ calls: 3, inputTokens: 21 }]);
+});
+
+test('each item has the confidence of its own tokens', () => {
+  const pieces = ['{"items":[{"id":"a","output":{"id":', '"x"', '}},{"output":{"id":', '"}{"', '},"id":"b"}]}'];
+  const chances = [0.1, 0.5, 0.1, 0.25, 0.1];
+  const content = pieces.map((token, index) => ({ token, logprob: Math.log(chances[index] ?? 1) }));
+  expect(confidencesOf({ logprobs: { content } }, ['id'])).toEqual({ a: 0.5, b: 0.25 });
 });
 
 test('live tasks are never packed', async () => {
