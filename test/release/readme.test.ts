@@ -167,6 +167,7 @@ const DRY_RUN = [
   'finding',
   'long-texts',
   'measuring',
+  'packing',
   'providers',
   'tuning',
 ];
