@@ -85,6 +85,17 @@ test('a config with only an embedding model is priced, estimated, simulated and 
   expect(timesStored(scene, outputs[0])).toBe(1);
 });
 
+test('rows share calls as far as the server allows, and what the job hides is in none of them', async () => {
+  const scene = await openEmbeddingScene({ config: { jobs: { index: { ...EMBED, redact: { hide: ['email'] } } } } });
+  scene.server.before = ({ input }) => input.length > 100 && { message: 'At most 100 requests can be in one batch.' };
+  scene.write('in.jsonl', rows(300, 'ann@home.example'));
+  await scene.cli('run in.jsonl --out out.jsonl');
+  const sent = rows(300, '[EMAIL_1]').map(({ text }) => text);
+  expect(scene.results().map(({ output }) => asFloats(output))).toEqual(sent.map((text) => vectorOf(text)));
+  expect(scene.server.embedded().sort()).toEqual(sent.sort());
+  expect(scene.server.calls.length).toBeLessThan(30);
+});
+
 test('a vector of another length than `dimensions` is no success', async () => {
   const scene = await openEmbeddingScene({ config });
   scene.configure({}, { dimensions: 8 });
