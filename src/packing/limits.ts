@@ -21,8 +21,11 @@ const LEAST_OUTPUT_TOKENS = 64;
 const BUDGET_SHARE = 0.1;
 /** Prices rise for longer requests, and rows this long gain little from sharing a system prompt. */
 const MOST_CHAT_BYTES = 128_000;
-/** OpenAI's limits. No token is shorter than a byte, and a text of more bytes is most likely too long. */
-const EMBEDDINGS = { texts: 2048, bytes: 300_000, bytesEach: 8192 * 4 };
+/**
+ * OpenAI's limits, but for half its texts, since 2,048 long vectors would pass the 32 MB of a reply. No token is shorter
+ * than a byte, and a text of more bytes is most likely too long.
+ */
+const EMBEDDINGS = { texts: 1024, bytes: 300_000, bytesEach: 8192 * 4 };
 /** Good packs in a row after which a size that was lowered is doubled. */
 const FIRST_PATIENCE = 8;
 
