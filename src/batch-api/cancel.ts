@@ -37,7 +37,7 @@ export async function cancelAtProvider(engine: Engine, batch: Batch): Promise<vo
   }
   if (await isSettled()) return;
   const message = lack
-    ? `The provider's batches are not cancelled yet; the next worker that can will do it. ${lack}`
+    ? `The provider batches are not cancelled yet; the next worker that can will do it. ${lack}`
     : 'The provider is still cancelling. A worker, or this command again, collects what it had finished once it is done.';
   emit({ type: 'notice', level: 'warn', message, batch: batch.id });
 }

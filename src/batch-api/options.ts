@@ -31,7 +31,7 @@ export function wantsBatchApi({ settings, emit }: Engine, job: Job, { batchApi, 
   if (!(batchApi ?? settings.jobs[job.name]?.batchApi)) {
     if (deadline !== undefined)
       throw new UsageError(
-        'A deadline is for the Batch API, since live calls go as fast as they can. Add --batch-api, or drop it.',
+        'A deadline is for the Batch API, since real-time calls go as fast as they can. Add --batch-api, or drop it.',
       );
     return false;
   }
@@ -44,7 +44,7 @@ export function wantsBatchApi({ settings, emit }: Engine, job: Job, { batchApi, 
   const remedy = needsApi ? 'set that on its models' : "set batchApi: true on a provider that has OpenAI's";
   if (without.length === models.length) throw new UsageError(`${lack}. Run without it, or ${remedy}.`);
   if (without.length > 0)
-    emit({ type: 'notice', level: 'warn', message: `${lack}, so its calls go live, at the full price.` });
+    emit({ type: 'notice', level: 'warn', message: `${lack}, so it gets real-time calls, at the full price.` });
   return true;
 }
 

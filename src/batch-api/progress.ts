@@ -124,7 +124,7 @@ export class ProviderBatchState {
       ...batch,
       deadline: batch.deadline && { ...batch.deadline, isNear: true },
     }));
-    this.notify('warn', 'The deadline is near, so what is left goes to live calls, at the full price.');
+    this.notify('warn', 'The deadline is near, so what is left goes to real-time calls, at the full price.');
     return true;
   }
 

@@ -242,7 +242,7 @@ class ProviderBatch {
       if (!(error instanceof BatchApiError && UNDELETABLE.has(error.failure.code))) throw error;
       this.state.notify(
         'warn',
-        `Part of ${remote?.id ?? 'a batch'} stays at the provider until it expires. ${error.message}`,
+        `Part of ${remote?.id ?? 'a provider batch'} stays at the provider until it expires. ${error.message}`,
       );
     });
   }

@@ -66,7 +66,7 @@ export async function collect({
     remote?.errors.flatMap((error) => (error.line && !/model/.test(error.code) ? [[error.line, error.message]] : [])),
   );
   if (remote?.state === 'failed' && remote.files.length <= 1 && faultsByLine.size === 0) {
-    const message = `The provider refused the batch ${remote.id}: ${remote.errors[0]?.message ?? 'it gave no reason'}`;
+    const message = `The provider batch ${remote.id} was refused: ${remote.errors[0]?.message ?? 'it gave no reason'}`;
     return { refusal: { scope: 'account', code: 'batch_refused', message } };
   }
 

@@ -28,7 +28,7 @@ export async function conclude(
   const shown = interrupted
     ? {
         ...summary,
-        state: summary.state === 'finished' ? summary.state : ('stopped' as const),
+        state: summary.state === 'running' ? ('stopped' as const) : summary.state,
         waitingFor: summary.waitingFor.filter(({ limit }) => limit === 'batch-api'),
       }
     : summary;

@@ -66,7 +66,9 @@ export class Display {
         possiblyBilledUsd > 0 && `up to ${money(possiblyBilledUsd)} more possibly billed`,
         projectedCostUsd !== null && `${money(projectedCostUsd)} projected`,
         typeof target?.saved === 'number' && target.saved > 0 && `on course to save ${percent(target.saved)}`,
-        ...models.map((model) => model.tasks > 0 && `${percent(model.tasks / decided)} ${model.model}`),
+        ...models.map(
+          (model) => model.tasks > 0 && models.length > 1 && `${percent(model.tasks / decided)} ${model.model}`,
+        ),
       ],
       ...waitingFor.map(({ message }) => [`waiting for ${message}`]),
     ];

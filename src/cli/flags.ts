@@ -153,7 +153,7 @@ export function batchFlags(command: Command): Command {
     .option('--priority <n>', 'batches of a higher priority go first (default: 0)', integer)
     .option('--limit <rows>', 'only the first rows; a full run later reuses them', count)
     .option('--batch-api', "half price, through the provider's Batch API; each step may take a day")
-    .option('--deadline <when>', 'with --batch-api: go live in time for this, such as 6h')
+    .option('--deadline <when>', 'with --batch-api: switch to real-time calls to finish by then, such as 6h')
     .option('--target <share>', 'agree with the strong model this often, such as 0.95, and learn to ask it less', share)
     .option('--fresh', 'ask for every row, whatever the cache holds')
     .option('--again', 'start a new batch even though an earlier one had side effects');

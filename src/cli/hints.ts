@@ -41,6 +41,7 @@ export function nextStep(
   wasCancelled: boolean,
 ): string {
   if (state === 'stopped') return 'Nothing is lost. Once that is settled, run the same command again to go on.';
+  if (state === 'idle') return 'Run the same command again to include the tasks that come later.';
   if (state !== 'finished') return 'Nothing is lost. Run the same command again to go on.';
   if (wasCancelled && tasks.cancelled > 0)
     return `To take the batch up again: ${commandLine(flags, 'retry', batch, '--cancelled')}`;

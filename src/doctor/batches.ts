@@ -31,7 +31,7 @@ export async function checkModelBatches({ settings, resources }: Engine, model: 
   const about = { area: 'model', name: model.name, aspect: 'batches' } as const;
   try {
     await (await resources.client(model.provider).batches(model)).isBusy();
-    return [{ ...about, status: 'ok', message: `The batches at ${model.provider} can be listed.` }];
+    return [{ ...about, status: 'ok', message: `The provider batches at ${model.provider} can be listed.` }];
   } catch (error) {
     return [{ ...about, status: 'failed', message: messageOf(error) }];
   }

@@ -36,7 +36,7 @@ export const result = z.object({
 export const summary = z.object({
   batch: z.string(),
   job: z.string(),
-  state: z.enum(['running', 'stopped', 'finished']),
+  state: z.enum(['running', 'idle', 'stopped', 'finished']),
   createdAt: z.string(),
   tasks: z.object({ total: z.int(), succeeded: z.int(), failed: z.int(), pending: z.int(), cancelled: z.int() }),
   costUsd: z.number().nullable(),

@@ -76,7 +76,7 @@ export class Reader {
     const { only, limit = Infinity } = query;
     const before = await readUntil(
       () => glance(engine, id),
-      ({ state }) => state !== 'running',
+      ({ state }) => state === 'finished' || state === 'stopped',
       patience,
       new Watch(engine.records.watcher, [id]),
       IDLE_BATCH_MS,

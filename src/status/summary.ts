@@ -11,7 +11,7 @@ import { noSuchBatch } from '../records/batch.js';
 import { countTasks } from '../records/ledger.js';
 import { batchedCalls } from '../records/outbox.js';
 import { endingOf } from '../records/task.js';
-import { type TargetSummary, targetSummary } from '../target/summary.js';
+import { type TargetSummary, targetOf, targetSummary } from '../target/summary.js';
 import { type CheckedState, type StoreView, withFault } from '../worker/batch-states.js';
 import { type Hindrance, isStopped, modelsOf, type Obstacle, obstaclesOf, readGates } from './obstacles.js';
 import { threadWaitIn } from './threads.js';
@@ -31,8 +31,11 @@ interface ModelSummary extends Pick<GateReading, 'limit' | 'quotaUsed'> {
 export interface Summary {
   batch: string;
   job: string;
-  /** `stopped`: nothing is running, and nothing can start until a person acts. */
-  state: 'running' | 'stopped' | 'finished';
+  /**
+   * `stopped`: nothing is running, and nothing can start until a person acts.
+   * `idle`: all its live tasks have ended, and more may come.
+   */
+  state: 'running' | 'idle' | 'stopped' | 'finished';
   createdAt: string;
   tasks: { total: number; succeeded: number; failed: number; pending: number; cancelled: number };
   /** Null if a model that was called has no known price. */
@@ -48,6 +51,8 @@ export interface Summary {
   fallback: { calls: number; extraCostUsd: number };
   /** About what the finished tasks saved against the strong model alone, net of all routing. It may be negative. */
   savingUsd: number | null;
+  /** There was a choice of model, so `savingUsd` is what routing gained. */
+  routed?: true;
   /** `agreement` is with the strong model over all rows, going by the audited ones. Null until there is an audit. */
   audit: { tasks: number; agreement: number; target: number | null } | null;
   /** Of a batch that was given one. */
@@ -56,7 +61,7 @@ export interface Summary {
   localTasks: number;
   /** Tasks answered from the cache. */
   cachedTasks: number;
-  /** Calls answered through the Batch API, and what that saved against live prices. */
+  /** Calls answered through the Batch API, and what that saved against real-time calls. */
   batchApi: { calls: number; savedUsd: number };
   /** Input that the providers' prompt caches read and wrote, and what that saved net of the writes. It may be negative. */
   promptCache: { readTokens: number; writtenTokens: number; savedUsd: number };
@@ -154,14 +159,7 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
   return {
     batch: batch.id,
     job: batch.job,
-    state:
-      pending === 0
-        ? batch.sealed
-          ? 'finished'
-          : 'running'
-        : seemsStopped && behind?.needsPerson !== false
-          ? 'stopped'
-          : 'running',
+    state: stateOf(batchState, pending, seemsStopped && behind?.needsPerson !== false),
     createdAt: new Date(batch.createdAt).toISOString(),
     tasks: { total: countTasks(counters), succeeded, failed, pending, cancelled },
     costUsd: isPriced ? toUsd(cost) : null,
@@ -191,6 +189,7 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
       .sort((a, b) => b.tasks - a.tasks),
     waitingFor: obstacles.map(({ limit, message, tool }) => ({ limit, message, ...(tool && { tool }) })),
     ...(await targetSummary(view.records, batchState, pending > 0)),
+    ...(isRouted(batchState) && { routed: true }),
     ...(spent && { stoppedByBudget: spent.scope }),
     ...(batch.cancelled && { cancelled: true }),
     ...(batch.live &&
@@ -199,6 +198,21 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
     ...(view.simulated && { simulated: true }),
   };
 }
+
+function stateOf({ batch }: BatchState, pending: number, needsPerson: boolean): Summary['state'] {
+  if (pending > 0) return needsPerson ? 'stopped' : 'running';
+  if (batch.sealed) return 'finished';
+  // Any other open batch still waits for the rest of its rows.
+  return batch.live ? 'idle' : 'running';
+}
+
+const isRouted = (batchState: BatchState): boolean =>
+  Boolean(targetOf(batchState)) ||
+  [...batchState.jobs.values()].some(
+    (job) =>
+      job.model === 'auto' &&
+      (job.learned !== undefined || new Set(Object.values(job.tiers).map((name) => job.models[name]?.id)).size > 1),
+  );
 
 function auditOf({ counters, jobs, batch }: BatchState): Summary['audit'] {
   const { agreed = 0, disagreed = 0 } = countersFor(counters, 'audit');

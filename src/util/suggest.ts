@@ -1,13 +1,14 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { cut } from './text.js';
 
-const MOST_LISTED = 12;
+/** More than any part of the config has keys. Only a user's own names, such as columns, can be more. */
+const MOST_LISTED = 100;
 const LONGEST_NAME = 80;
 
-/** Names for a message, which stays short however many or long they are. */
+/** Names for a message, which stays bounded however many or long they are. */
 export function listed(names: readonly string[]): string {
   const shown = names.slice(0, MOST_LISTED).map((name) => cut(name, LONGEST_NAME));
-  return [...shown, ...(names.length > MOST_LISTED ? ['…'] : [])].join(', ');
+  return [...shown, ...(names.length > MOST_LISTED ? [`and ${names.length - MOST_LISTED} more`] : [])].join(', ');
 }
 
 /** The way out of a wrong name: "Did you mean 'x'?", or the valid names where none is near. */

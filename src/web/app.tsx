@@ -65,7 +65,7 @@ export function App() {
   if (error && isRefusal(error) && (error.status === 401 || hasToken())) return <SignIn refusal={error} />;
   return (
     <>
-      <Header desk={desk} view={address.view} isLive={!error} />
+      <Header desk={desk} view={address.view} isConnected={!error} />
       <main ref={main} tabIndex={-1} class={error && 'stale'}>
         {desk?.fleet.simulated && (
           <p class="dry-run">A dry run: a stand-in gives the answers, and nothing is billed.</p>

@@ -46,7 +46,7 @@ describePage('an operator', () => {
     await page.locator('tbody').waitFor();
     await page.mouse.wheel(0, 5000);
     await page.clock.pauseAt(Date.now() + 60_000);
-    await shows(page.getByRole('banner'), 'Live');
+    await shows(page.getByRole('banner'), 'Connected');
     void server.signal('SIGSTOP');
     await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
     await page.clock.runFor(2000);
@@ -56,7 +56,7 @@ describePage('an operator', () => {
     expect(box?.y).toBeLessThan(page.viewportSize()?.height ?? 0);
     void server.signal('SIGCONT');
     await page.clock.resume();
-    await shows(page.getByRole('banner'), 'Live');
+    await shows(page.getByRole('banner'), 'Connected');
   });
 
   test('decides with the ticket in view, and a second click or key decides nothing', async () => {
@@ -138,7 +138,7 @@ describePage('an operator', () => {
           process.kill(pid, 'SIGCONT');
         }
         await press(page.getByRole('status'), 'Dismiss');
-        await shows(page.getByRole('banner'), 'Live');
+        await shows(page.getByRole('banner'), 'Connected');
       }
       expect(desk.shop.refunds).toEqual([]);
 

@@ -104,7 +104,7 @@ describePage('the page', () => {
     ]);
     await submit('second', 'echo', rows(2));
     await page.goto(`${origin}/#/batches/first`);
-    await shows(main, 'saved $0.000120 against live prices');
+    await shows(main, 'saved $0.000120 against real-time calls');
     await page.goto(`${origin}/#/batches/second`);
     await shows(page.locator('.stat', { hasText: 'From the cache' }), '2 rows');
   });

@@ -73,7 +73,7 @@ test("a worker follows a change of price, and reserves for it beforehand, though
 });
 
 test.each([
-  [{ cached_tokens: 900 }, 0.00162, 'read 1,800 tokens and wrote 0, which saved $0.0016'],
+  [{ cached_tokens: 900 }, 0.00162, 'read 1,800 tokens, which saved $0.0016'],
   [{ cache_write_tokens: 900 }, -0.00045, 'read 0 tokens and wrote 1,800, which added $0.000450'],
 ])('the summary says what the prompt cache saved with %j', async (prompt_tokens_details, savedUsd, words) => {
   const cheap = { ...CHEAP, price: { input: 1, cachedInput: 0.1, cacheWrite: 1.25, output: 2 } };

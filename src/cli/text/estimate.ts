@@ -15,7 +15,7 @@ export function estimateText(estimate: Estimate): string {
       ...routing(estimate),
       ...(batchApi
         ? [
-            `Through the Batch API: ${costRange(batchApi.cost)}, and up to a day for each step. If a deadline sends it all live: ${costRange(batchApi.atDeadline)}.`,
+            `Through the Batch API: ${costRange(batchApi.cost)}, and up to a day for each step. If a deadline turns it all into real-time calls: ${costRange(batchApi.atDeadline)}.`,
           ]
         : []),
       ...limits(estimate),

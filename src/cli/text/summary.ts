@@ -1,7 +1,6 @@
 import type { Summary } from '../../status/summary.js';
 import { money, number, percent, plural, printable, table } from './format.js';
 
-const ERRORS_SHOWN = 5;
 /** With fewer, one or two disagreements would raise the alarm. */
 const AUDITS_TO_WARN = 20;
 
@@ -22,25 +21,27 @@ export function report(summary: Summary): string {
   }
   lines.push(...costLines(summary));
   const byPipeline = Object.entries(pipelines).map(([name, count]) => `${number(count)} ${name}`);
-  if (byPipeline.length > 0) lines.push(`Pipelines: ${byPipeline.join(', ')}.`);
+  if (byPipeline.length > 1) lines.push(`Rows by pipeline: ${byPipeline.join(', ')}.`);
   lines.push(...routingLines(summary));
   if (errors.length > 0) lines.push('Errors:');
-  for (const { code, tasks, example } of errors.slice(0, ERRORS_SHOWN)) {
+  for (const { code, tasks, example } of errors) {
     lines.push(`  ${number(tasks)} ${code}${example ? `, such as row ${example.row}: ${example.message}` : ''}`);
   }
+  if (state === 'idle') lines.push('It holds live tasks, so it stays open for more.');
   for (const { message } of waitingFor) lines.push(`Waiting for ${message}`);
   return printable(lines.join('\n'));
 }
 
 function routingLines({ localTasks, cachedTasks, steps, audit, target, tasks }: Summary): string[] {
-  const taken = Object.entries(steps).map(([count, tasks]) => `${number(tasks)} took ${count}`);
+  const taken = Object.keys(steps).map(Number);
+  const [fewest, most] = [Math.min(...taken), Math.max(...taken)];
   const isBelow = audit?.target && audit.tasks >= AUDITS_TO_WARN && audit.agreement < audit.target;
   return [
     cachedTasks > 0 && `${plural(cachedTasks, 'row')} came from the cache, at no cost.`,
     localTasks > 0 &&
       `The ${target ? 'local classifier' : 'tuned router'} answered ${plural(localTasks, 'row')} with no call.`,
     target !== undefined && targetLine(target, tasks.pending > 0),
-    taken.length > 0 && `Agents' steps: ${taken.join(', ')}.`,
+    most > 1 && `The agent took ${fewest < most ? `${fewest} to ` : ''}${most} steps for a row.`,
     audit &&
       `Audit: about ${percent(audit.agreement)} agreement with the strong model, going by ${plural(audit.tasks, 'row')}.`,
     isBelow &&
@@ -65,6 +66,7 @@ function costLines(summary: Summary): string[] {
     summary;
   if (costUsd === null) return ["Cost: unknown, since a model has no price. Give one under the model's `price`."];
   const { readTokens, writtenTokens, savedUsd } = summary.promptCache;
+  const saving = summary.routed && tasks.succeeded + tasks.failed > 0 ? (summary.savingUsd ?? 0) : 0;
   const parts = [
     `${money(costUsd)}${budgetUsd === null ? '' : ` of a budget of ${money(budgetUsd)}`}`,
     classifierCostUsd > 0 && `${percent(classifierCostUsd / costUsd)} of it for classifying`,
@@ -73,14 +75,12 @@ function costLines(summary: Summary): string[] {
   ];
   return [
     `${simulated ? 'Simulated cost (nothing was billed)' : 'Cost'}: ${parts.filter(Boolean).join(', ')}.`,
-    summary.savingUsd !== null &&
-      summary.savingUsd !== 0 &&
-      tasks.succeeded + tasks.failed > 0 &&
-      `Estimated saving against the strong model alone: ${money(summary.savingUsd)}.`,
+    saving !== 0 &&
+      `Estimated ${saving > 0 ? 'saving' : 'extra cost'} against the strong model alone: ${money(Math.abs(saving))}.`,
     summary.batchApi.calls > 0 &&
-      `The Batch API answered ${plural(summary.batchApi.calls, 'call')}, which saved ${money(summary.batchApi.savedUsd)} against live prices.`,
+      `The Batch API answered ${plural(summary.batchApi.calls, 'call')}, which saved ${money(summary.batchApi.savedUsd)} against real-time calls.`,
     savedUsd !== 0 &&
-      `The provider's prompt cache read ${plural(readTokens, 'token')} and wrote ${number(writtenTokens)}, which ${savedUsd > 0 ? 'saved' : 'added'} ${money(Math.abs(savedUsd))} in all.`,
+      `The provider's prompt cache read ${plural(readTokens, 'token')}${writtenTokens > 0 ? ` and wrote ${number(writtenTokens)}` : ''}, which ${savedUsd > 0 ? 'saved' : 'added'} ${money(Math.abs(savedUsd))} in all.`,
     fallback.calls > 0 &&
       `Fallback models answered ${plural(fallback.calls, 'call')}, which added ${money(fallback.extraCostUsd)}.`,
   ].filter((line) => line !== false);

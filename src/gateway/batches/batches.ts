@@ -64,7 +64,7 @@ export class Batches {
 
   async find(id: string): Promise<Ordered> {
     const batch = isOrderName(id) ? await this.#engine.records.get(batchTable, id) : null;
-    if (!isOrdered(batch)) throw new ApiError(404, 'not_found', `There is no batch '${id.slice(0, 100)}'.`);
+    if (!isOrdered(batch)) throw new ApiError(404, 'not_found', `There is no OpenAI batch '${id.slice(0, 100)}'.`);
     this.#resume(batch);
     return batch;
   }

@@ -53,7 +53,7 @@ export function uploadedFile(records: Records, upload: Upload): StoredFile {
     content: () => contentOf(records, upload),
     async remove() {
       const reader = (await allBatches(records)).find(({ order, sealed }) => order?.file === id && !sealed);
-      if (reader) throw new ApiError(409, 'conflict', `The batch ${reader.id} is still reading this file.`);
+      if (reader) throw new ApiError(409, 'conflict', `The OpenAI batch ${reader.id} is still reading this file.`);
       await removeUpload(records, id);
     },
   };

@@ -102,7 +102,7 @@ export class AnthropicBatches implements BatchApi {
   /** Whether it expired or was cancelled is said by each line. */
   #read({ id, processing_status: status }: JsonObject): RemoteBatch {
     if (typeof id !== 'string' || typeof status !== 'string')
-      throw this.link.garbled('a batch without an id or a status');
+      throw this.link.garbled('a provider batch without an id or a status');
     return { id, state: status === 'ended' ? 'completed' : 'running', files: [], errors: [] };
   }
 }

@@ -93,7 +93,7 @@ export class OpenAiBatches implements BatchApi {
   #read(batch: JsonObject): RemoteBatch {
     const { callee } = this.link;
     if (typeof batch.id !== 'string' || typeof batch.status !== 'string') {
-      throw this.link.garbled('a batch without an id or a status');
+      throw this.link.garbled('a provider batch without an id or a status');
     }
     // Azure's guide has both spellings.
     const status = batch.status.replace('canceled', 'cancelled');

@@ -56,7 +56,7 @@ const KINDS = {
   invalid_request: { scope: 'task', cause: () => 'refused the request' },
   not_found: {
     scope: 'task',
-    cause: () => 'does not know the batch or its file',
+    cause: () => 'does not know the provider batch or its file',
     remedy: () => 'Use the key that sent it, or cancel the batch and retry it with --cancelled.',
   },
 

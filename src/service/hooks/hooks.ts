@@ -36,7 +36,11 @@ export class Hooks {
     } catch (error) {
       // The answer goes to a help desk, where nobody may read it.
       if (error instanceof Refusal && error.code === 'invalid')
-        this.engine.emit({ type: 'notice', level: 'warn', message: `A hook was refused. ${error.message}` });
+        this.engine.emit({
+          type: 'notice',
+          level: 'warn',
+          message: `A request to a hook was refused. ${error.message}`,
+        });
       throw error;
     }
   }

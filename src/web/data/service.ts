@@ -38,7 +38,8 @@ function withPace(summaries: Summary[]): Batch[] {
   const at = performance.now();
   samples = new Map(
     summaries
-      .filter((summary) => summary.state === 'running' && !isPaused(summary))
+      // Live tasks can come and go between two readings.
+      .filter((summary) => ['running', 'idle'].includes(summary.state) && !isPaused(summary))
       .map(({ batch, tasks }) => [
         batch,
         withSample(samples.get(batch) ?? [], { at, finished: tasks.succeeded + tasks.failed }),

@@ -12,15 +12,22 @@ function endOf({ cancelled, tasks }: Batch): [Tone, string] {
   return [tasks.succeeded > 0 ? 'good' : 'quiet', 'Finished'];
 }
 
+function stopOf({ waitingFor }: Batch): string {
+  const limits = waitingFor.map(({ limit }) => limit);
+  if (limits.includes('fault') || limits.includes('account')) return 'Needs a fix';
+  return limits.includes('paused') && !limits.includes('person') ? 'Tool paused' : 'Needs a person';
+}
+
 function stateOf(batch: Batch): [Tone, string] {
   const { state, tasks } = batch;
   if (state === 'finished') return endOf(batch);
   if (batch.cancelled) return ['quiet', 'Cancelling'];
   if (isPaused(batch)) return ['warn', 'Paused'];
   if (batch.stoppedByBudget) return ['warn', 'Stopped at budget'];
-  if (state === 'stopped') return ['warn', 'Needs a person'];
+  if (state === 'stopped') return ['warn', stopOf(batch)];
   if (batch.waitingFor.some(({ limit }) => limit === 'worker')) return ['warn', 'No worker'];
-  return tasks.pending === 0 ? ['quiet', 'Idle'] : ['busy', 'Running'];
+  if (state === 'idle') return ['quiet', 'Idle'];
+  return tasks.pending === 0 ? ['quiet', 'Waiting for rows'] : ['busy', 'Running'];
 }
 
 function timeLeft(batch: Batch): string | null {

@@ -16,7 +16,7 @@ export function Brand() {
   );
 }
 
-export function Header({ desk, view, isLive }: { desk?: Desk; view: string; isLive: boolean }) {
+export function Header({ desk, view, isConnected }: { desk?: Desk; view: string; isConnected: boolean }) {
   const tabs = [
     { name: '', label: 'Overview', waiting: 0 },
     { name: 'approvals', label: 'Approvals', waiting: desk?.approvals.length ?? 0 },
@@ -37,7 +37,7 @@ export function Header({ desk, view, isLive }: { desk?: Desk; view: string; isLi
       <SearchBox />
       <div class="connection">
         {desk?.fleet.simulated && <Badge tone="warn">Simulated</Badge>}
-        {desk && <Badge tone={isLive ? 'good' : 'bad'}>{isLive ? 'Live' : 'Disconnected'}</Badge>}
+        {desk && <Badge tone={isConnected ? 'good' : 'bad'}>{isConnected ? 'Connected' : 'Disconnected'}</Badge>}
         {hasToken() && (
           <button type="button" onClick={signOut}>
             Sign out

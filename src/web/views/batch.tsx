@@ -27,7 +27,7 @@ function Spending({ batch }: { batch: Batch }) {
       )}
       {batchApi.calls > 0 && (
         <Stat label="Batch API" value={count(batchApi.calls, 'call')}>
-          saved {money(batchApi.savedUsd)} against live prices
+          saved {money(batchApi.savedUsd)} against real-time calls
         </Stat>
       )}
       {promptCache.savedUsd !== 0 && (
@@ -35,7 +35,7 @@ function Spending({ batch }: { batch: Batch }) {
           {promptCache.savedUsd > 0 ? 'saved' : 'added'} {money(Math.abs(promptCache.savedUsd))}, with its writes
         </Stat>
       )}
-      {savingUsd !== null && savingUsd !== 0 && (
+      {batch.routed && savingUsd !== null && savingUsd !== 0 && (
         <Stat label={savingUsd > 0 ? 'Saved, about' : 'Extra cost, about'} value={money(Math.abs(savingUsd))}>
           against the strong model alone
         </Stat>
