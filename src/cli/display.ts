@@ -59,7 +59,8 @@ export class Display {
         `${this.#bar(share)}${number(done)} of ${number(tasks.total)} rows`,
         tasks.failed > 0 && `${number(tasks.failed)} failed`,
         rate > 0 && `${rate.toFixed(rate < 10 ? 1 : 0)} a second`,
-        rate > 0 && `${duration(tasks.pending / rate)} left`,
+        // Most rows of a batch with a target finish at once, after its last round.
+        rate > 0 && !target && `${duration(tasks.pending / rate)} left`,
       ],
       [
         `${simulated ? 'simulated cost' : 'cost'} ${money(costUsd)}`,

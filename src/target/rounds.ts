@@ -64,8 +64,8 @@ async function playIfDue(context: OutboxContext): Promise<OutboxTurn> {
   const { cases, isBusy } = await readCases(context, id, job, pause);
   if (isBusy) return after(LOOK_AGAIN_MS.held);
   const progress = (await records.get(progressTable, id)) ?? { rounds: 0 };
-  const round = new Round(context, batch, job, job.target, cases, progress);
-  if (!(await round.play(counters.cost ?? 0, pause))) return after(LOOK_AGAIN_MS.running);
+  const round = new Round(context, batch, job, job.target, cases, progress, pause);
+  if (!(await round.play(counters.cost ?? 0))) return after(LOOK_AGAIN_MS.running);
   return { move: { to: 'succeeded' }, write: [overTable.write(id, 'over', records.now()), rankingTable.delete(id)] };
 }
 
@@ -80,14 +80,15 @@ class Round {
     private readonly target: Target,
     private readonly cases: Case[],
     private progress: Progress,
+    private readonly pause: Pause,
   ) {
     const costs = cases.flatMap(({ strong }) => strong?.cost ?? []);
     this.#allStrong = Math.round(mean(costs, Number));
   }
 
   /** True once every row has its last order. */
-  async play(spent: number, pause: Pause): Promise<boolean> {
-    const { context, batch, cases, progress } = this;
+  async play(spent: number): Promise<boolean> {
+    const { context, batch, cases, progress, pause } = this;
     if (this.#hasChanged) return this.#conclude(null);
     const copies = cases.flatMap(
       ({ strong, held }): Orders => (strong ? held.map((row) => [row, this.#answering(strong, 'copy')]) : []),
@@ -225,6 +226,7 @@ class Round {
       return name ? laneOf(modelNamed(job, name)) : LOCAL;
     };
     for (let start = 0; start < orders.length; start += ORDERS_AT_ONCE) {
+      await this.pause();
       await this.context.records.commit(
         orders.slice(start, start + ORDERS_AT_ONCE).map(([{ row, epoch }, order]) => ({
           batch: this.batch.id,
