@@ -136,7 +136,7 @@ test('a budget stops it, and rows that wait for a round hold none of the money',
   expect(stopped.summary).toMatchObject({ state: 'stopped', stoppedByBudget: 'batch' });
   expect(stopped.summary.costUsd).toBeLessThanOrEqual(0.03);
   // Too little for every waiting row to keep the worst case of a further call.
-  const { results, summary } = await runAll(scene, rows, { budgetUsd: 0.16 });
+  const { results, summary } = await runAll(scene, rows, { budgetUsd: 0.19 });
   expectTarget(results, summary);
   expect(new Set(askedOf(scene, 'large')).size).toBe(askedOf(scene, 'large').length);
 });
