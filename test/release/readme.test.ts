@@ -169,6 +169,7 @@ const DRY_RUN = [
   'measuring',
   'packing',
   'providers',
+  'target',
   'tuning',
 ];
 const PLACEHOLDERS = { BATCH: 'march', ROW: '1', TASK: 'march.1', NAME: 'claude-haiku-4-5' };
