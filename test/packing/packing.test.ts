@@ -173,15 +173,21 @@ test('an answer that is longer than maxOutputTokens is not taken from a pack', a
   expect([(await scene.run(rows(8))).outputs, scene.sizes()]).toEqual([answers(8), [8, 1]]);
 });
 
-test.each([false, true])('a budget holds, and is spent in packs (Batch API: %s)', async (batchApi) => {
-  const scene = await open({ system: 'Be brief. '.repeat(100), maxOutputTokens: 10 });
-  const budgetUsd = batchApi ? 0.003 : 0.006;
-  const { summary } = await scene.run(rows(120), { budgetUsd, batchApi });
-  expect(summary.state).toBe('stopped');
-  expect(summary.costUsd).toBeLessThanOrEqual(budgetUsd);
+const LONG = { system: 'Be brief. '.repeat(100), maxOutputTokens: 10 };
+
+test('a budget holds, and is spent in packs', async () => {
+  const { summary } = await (await open(LONG)).run(rows(120), { budgetUsd: 0.006 });
+  expect(summary).toMatchObject({ state: 'stopped', possiblyBilledUsd: 0 });
+  expect(summary.costUsd).toBeLessThanOrEqual(0.006);
   // By themselves, 23 rows would use it up.
   expect(summary.tasks.succeeded).toBeGreaterThan(35);
-  expect(summary.possiblyBilledUsd).toBe(0);
+});
+
+test('packs that a budget cannot hold at once go to the Batch API in rounds', async () => {
+  const scene = await open(LONG);
+  const { outputs, summary } = await scene.run(rows(24), { budgetUsd: 0.004, batchApi: true });
+  expect([outputs, summary.possiblyBilledUsd]).toEqual([answers(24), 0]);
+  expect(scene.simulator.batches.length).toBeGreaterThan(1);
 });
 
 test("the classifier is packed, and each model's rows after it", async () => {
