@@ -44,6 +44,11 @@ const EXAMPLES: Record<string, [command: string, does: string][]> = {
     ['find "blue kettle" --batch march', 'the rows that hold a phrase'],
   ],
   costs: [['costs --by customer --since 7d', "a week's costs, by the job's tag customer"]],
+  completion: [
+    ['completion bash > ~/.millrace.bash', 'then add to ~/.bashrc: source ~/.millrace.bash'],
+    ['completion zsh > ~/.millrace.zsh', 'then add to ~/.zshrc, after compinit: source ~/.millrace.zsh'],
+    ['completion fish > ~/.config/fish/completions/millrace.fish', 'fish loads it from there'],
+  ],
   retry: [
     ['retry march', 'every failed row of the batch'],
     ['retry --job triage --code timeout --since 2h', 'what an incident broke'],

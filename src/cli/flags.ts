@@ -79,7 +79,6 @@ const integer = numeric('a whole number', Number.isInteger);
 
 export function storeFlags(command: Command): Command {
   return command
-    .optionsGroup('Config and store:')
     .option('--config <file>', 'the config (default: millrace.yaml)')
     .addOption(
       new Option('--store <dir>', 'the embedded store (default: .millrace beside the config)').conflicts('redis'),
@@ -88,7 +87,6 @@ export function storeFlags(command: Command): Command {
     .option('--namespace <name>', 'lets several fleets share a Redis server (or set MILLRACE_NAMESPACE)')
     .option('--blobs <url>', 'keep attachments in s3://BUCKET/PREFIX (or set MILLRACE_BLOBS_URL)')
     .option('--simulate', 'a dry run, with a stand-in provider and no key, in a store of its own')
-    .optionsGroup('Output:')
     .option('--json', 'print one JSON value on standard output')
     .addOption(
       new Option('--log-level <level>', 'log JSON lines to standard error').choices([
@@ -98,8 +96,7 @@ export function storeFlags(command: Command): Command {
         'error',
         'silent',
       ]),
-    )
-    .optionsGroup('Options:');
+    );
 }
 
 /** How to reach the model that --model names. */
@@ -113,9 +110,8 @@ export function providerFlags(command: Command): Command {
 
 export function jobFlags(command: Command): Command {
   command
-    .optionsGroup('Job:')
     .option('--job <name>', 'which job of the config, if it has several')
-    .option('--prompt <text>', 'a job with no config: its prompt, such as "Summarise {{text}}"')
+    .option('--prompt <text>', 'the prompt, such as "Summarise {{text}}"')
     .option('--schema <fields>', 'the output of --prompt: "vendor, total number", or a JSON Schema file')
     .option(
       '--attach <template>',
@@ -126,12 +122,11 @@ export function jobFlags(command: Command): Command {
   return providerFlags(command)
     .option('--system <text>', 'a system prompt for --prompt, sent as written')
     .option('--system-template <template>', 'the same, with {{columns}} filled in')
-    .option('--pack <rows>', 'ask for up to this many rows in one call; 1 turns it off', count);
+    .option('--pack <rows>', 'send up to this many rows in one call; 1 turns it off', count);
 }
 
 export function inputFlags(command: Command): Command {
   return command
-    .optionsGroup('Input:')
     .option('--key <column>', 'your own id for a row, returned as key')
     .option(
       '--include <glob>',
@@ -147,7 +142,6 @@ export function inputFlags(command: Command): Command {
 
 export function batchFlags(command: Command): Command {
   return command
-    .optionsGroup('Batch:')
     .option('--batch <name>', 'a name for the batch (default: a hash of the input and the job)')
     .option('--budget <usd>', 'the most that the batch may cost, over every run of it', amount)
     .option('--priority <n>', 'batches of a higher priority go first (default: 0)', integer)
@@ -161,7 +155,6 @@ export function batchFlags(command: Command): Command {
 
 export function workerFlags(command: Command): Command {
   return command
-    .optionsGroup('Worker:')
     .option(
       '--concurrency <tasks>',
       'the most tasks that this process works on at once (default: what the quota needs)',

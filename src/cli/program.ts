@@ -1,6 +1,7 @@
 // Commands are declared apart from their code, which each loads only when it runs, so that --help is quick.
 import { createRequire } from 'node:module';
-import { Command } from 'commander';
+import { Argument, Command } from 'commander';
+import { completionScript, SHELLS } from './completion.js';
 import { declareControl } from './declare/control.js';
 import { declareDoctor } from './declare/doctor.js';
 import { declareLab } from './declare/lab.js';
@@ -8,6 +9,7 @@ import { declareRun } from './declare/run.js';
 import { declareStatus } from './declare/status.js';
 import { declareTune } from './declare/tune.js';
 import { examplesOf } from './examples.js';
+import { groupedHelp } from './help.js';
 
 const EXIT_STATUS = `
 Exit status: 0 all succeeded, 1 some failed, 2 wrong usage (nothing was sent), 3 stopped, 130 interrupted.`;
@@ -18,13 +20,15 @@ export function buildProgram(): Command {
     .description('Runs files of tasks through language models: durably, within the quota, on the cheapest route.')
     .version(version)
     .addHelpText('after', `${examplesOf('millrace')}\n${EXIT_STATUS}`)
+    .configureHelp(groupedHelp)
     .exitOverride();
-  declareRun(program.commandsGroup('Run:'));
-  declareTune(program.commandsGroup('Measure:'));
-  declareLab(program.commandsGroup('Measure:'));
-  declareStatus(program.commandsGroup('Look:'));
-  declareDoctor(program.commandsGroup('Look:'));
-  declareControl(program.commandsGroup('Control:'));
+  for (const declare of [declareRun, declareTune, declareLab, declareStatus, declareDoctor, declareControl])
+    declare(program);
+  program
+    .command('completion')
+    .description('print a script for tab completion in bash, zsh or fish')
+    .addArgument(new Argument('<shell>').choices(SHELLS))
+    .action((shell) => void process.stdout.write(completionScript(program, shell)));
   for (const command of program.commands) command.addHelpText('after', examplesOf(command.name()));
-  return program.commandsGroup('Look:').helpCommand(true);
+  return program.helpCommand('help [command]', "show a command's flags and examples");
 }

@@ -46,5 +46,6 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, place: string):
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const faults = error.issues.slice(0, 5).map(({ path, message }) => `${[place, ...path].join('.')}: ${message}`);
+  if (error.issues.length > faults.length) faults.push(`and ${error.issues.length - faults.length} more`);
   throw new Refusal('invalid', `${faults.join('; ')}.`);
 }

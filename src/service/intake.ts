@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { attachedRow } from '../attachments/rows.js';
-import { messageOf } from '../core/errors.js';
+import { BlobsUnavailable, messageOf, StoreFull } from '../core/errors.js';
 import type { Job } from '../core/job.js';
 import { Refusal } from '../core/refusal.js';
 import type { NewTask } from '../core/task.js';
@@ -108,7 +108,7 @@ export class Intake {
         for (let found: Found = new Map(); !(await this.#store(kept, found)); ) found = await this.#lookUp(kept);
       } catch (error) {
         this.engine.emit({ type: 'notice', level: 'error', message: `Could not store tasks: ${messageOf(error)}` });
-        const refusal = new Refusal('unavailable', 'The store did not take the task. Send it again.');
+        const refusal = new Refusal('unavailable', whyNotStored(error));
         for (const { reject } of arrivals) reject(refusal);
       }
     }
@@ -206,4 +206,12 @@ function newTask(row: number, { ticket, at, lane, rendered }: Arrival): NewTask 
       traceparent: ticket.traceparent,
     }),
   };
+}
+
+/** The sender may be an outsider, so the store's and the bucket's addresses stay in the log. */
+function whyNotStored(error: unknown): string {
+  if (error instanceof BlobsUnavailable)
+    return "The task was not taken, because the S3 bucket for its attachments cannot be used. Send it again later. The service's log says what to mend.";
+  if (error instanceof StoreFull) return 'The task was not taken, because the store is full. Send it again later.';
+  return "The store did not take the task. Send it again. The service's log says why.";
 }

@@ -166,6 +166,8 @@ describePage('an operator', () => {
     expect(await card('b').locator('.badge').innerText()).toBe('Running');
     await press(card('b'), 'Pause');
     await shows(card('b').locator('.badge'), 'Paused');
+    await submit('c', 'desk', [ticket('B', 1)]);
+    await shows(card('c').locator('.badge'), 'Tool paused');
   });
 
   test('reads true badges, raises a budget, and retries a rare cause in a cancelled batch', async () => {

@@ -8,12 +8,12 @@ import { checkOutput, submitFile } from '../../submit/files.js';
 import { conclude, refuseTwoOnStdout } from '../conclude.js';
 import type { BatchFlags, InputFlags, JobFlags, StoreFlags, WorkerFlags } from '../flags.js';
 import { commandLine } from '../hints.js';
+import { namingOpenAiFormat, OPENAI_BATCH } from '../openai-file.js';
 import { endInterrupted, interruption, type Session, withSession } from '../session.js';
 import { number, plural } from '../text/format.js';
 
 type SubmitFlags = StoreFlags & JobFlags & InputFlags & BatchFlags;
 
-const OPENAI_BATCH = 'openai-batch';
 const openAiFiles = () => import('../../gateway/batches/local.js');
 
 export async function run(
@@ -45,7 +45,7 @@ export async function run(
     if (signal.aborted) return;
     if (flags.saveRouter) display.say(await keepRouter(session, batch));
     await tidy(engine, batch);
-  });
+  }).catch(namingOpenAiFormat(file, flags));
 }
 
 async function keepRouter({ engine }: Session, batch: string): Promise<string> {
@@ -74,7 +74,7 @@ export async function submit(file: string, flags: SubmitFlags): Promise<void> {
       `To get the results: ${commandLine(flags, 'results', batch, '--wait', '--out', 'results.jsonl')}`,
     ];
     answer(summary, lines.join('\n'));
-  });
+  }).catch(namingOpenAiFormat(file, flags));
 }
 
 /** Null if it was interrupted. */

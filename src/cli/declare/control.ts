@@ -33,10 +33,10 @@ export function declareControl(program: Command): void {
     if (verb === 'cancel') made.option('--task <id>', 'only this task');
     else made.option('--tool <name>', 'for the calls of this tool, in every job');
   }
-  command(program, 'erase [task]', "remove a task's input, journal and answer for good", storeFlags)
+  command(program, 'erase [task]', "remove a task's input, steps and answer for good", storeFlags)
     .option('--key <key>', 'every task that has this id of yours')
     .action(async (task, flags) => (await control()).erase(task, flags));
   command(program, 'clean [batch]', 'remove finished batches that were read long ago, or this one', storeFlags)
-    .option('--older-than <days>', 'instead of retentionDays', amount)
+    .option('--older-than <days>', "how long ago they were read (default: the config's retentionDays)", amount)
     .action(async (batch, flags) => (await control()).clean(batch, flags));
 }

@@ -13,7 +13,6 @@ const estimateFlags = (made: Command): Command =>
   made
     .option('--daily <rows>', "rows a day, for a month's cost", count)
     .option('--batch-api', 'also give the cost through the Batch API')
-    .optionsGroup('Measuring, with real calls:')
     .option('--sample <rows>', 'run the first rows of the real job; the full run reuses them', count)
     .option('--budget <usd>', 'the most that the batch may cost, over every run of it', amount)
     .option('--batch <name>', 'the name that the full run will have, if any')
@@ -22,18 +21,15 @@ const estimateFlags = (made: Command): Command =>
 
 const compareFlags = (made: Command): Command =>
   made
-    .optionsGroup('Variants (default: each tier, and the routed job):')
-    .option('--models <names>', 'such as cheap,strong; auto is the routed job', names)
+    .option('--models <names>', 'such as cheap,strong; auto is the routed job (default: each tier, and auto)', names)
     .option('--pipelines <names>', 'such as react,plan', names)
     .addOption(
       new Option('--jobs <names>', 'such as two wordings of a prompt').argParser(names).conflicts(['job', 'prompt']),
     )
-    .optionsGroup('Quality (default: agreement with the strong model):')
-    .option('--gold <column>', 'the column of right answers')
+    .option('--gold <column>', 'the column of right answers (default: agreement with the strong model)')
     .option('--fields <names>', 'the output fields to compare (default: enums and booleans)', names)
     .option('--judge <model>', 'the model that judges free text (default: the strong one)')
     .option('--no-reference', 'do not add the strong model; without --gold, only show where the variants differ')
-    .optionsGroup('Run:')
     .option('--sample <rows>', 'how many rows to draw at random', count, 100)
     .option('--budget <usd>', 'the most that the comparison may cost, over every run of it', amount)
     .option('--concurrency <tasks>', CONCURRENCY, count)

@@ -3,7 +3,6 @@ import { batchFlags, command, count, inputFlags, jobFlags, outFlag, port, storeF
 
 const serviceFlags = (made: Command): Command =>
   made
-    .optionsGroup('Service:')
     .option('--port <port>', 'the port to listen on', port, 8080)
     .option('--host <address>', 'any but loopback needs MILLRACE_TOKEN', '127.0.0.1')
     .option('--max-backlog <tasks>', 'answer 429 beyond this many unfinished tasks', count, 100_000)
@@ -23,7 +22,6 @@ export function declareRun(program: Command): void {
     workerFlags,
     storeFlags,
   )
-    .optionsGroup('Batch:')
     .option('--save-router', "with --target: keep what was learned as the job's router")
     .action(async (file, flags) => (await import('../commands/run.js')).run(file, flags));
   command(program, 'submit <file>', 'queue a file for the workers', ...submission, storeFlags).action(
@@ -32,7 +30,12 @@ export function declareRun(program: Command): void {
   command(program, 'worker', 'work on every batch until stopped', workerFlags, storeFlags).action(async (flags) =>
     (await import('../commands/worker.js')).worker(flags),
   );
-  command(program, 'serve', 'take tasks over HTTP, and show the fleet', serviceFlags, workerFlags, storeFlags).action(
-    async (flags) => (await import('../commands/serve.js')).serve(flags),
-  );
+  command(
+    program,
+    'serve',
+    'take live tasks over HTTP, and serve the web page',
+    serviceFlags,
+    workerFlags,
+    storeFlags,
+  ).action(async (flags) => (await import('../commands/serve.js')).serve(flags));
 }
