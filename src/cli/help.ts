@@ -18,7 +18,7 @@ const COMMANDS: Groups = {
 const OWN = 'Options:';
 
 const EVERYWHERE: Groups = {
-  'Choose the config and the store:': 'config store redis namespace blobs',
+  'Choose the config and the store:': 'config store redis namespace blobs simulate',
   'Script and monitor it:': 'json log-level metrics-port metrics-host help',
 };
 const READING: Groups = { 'Read the input:': 'key format include sheet header-row delimiter encoding' };
@@ -47,13 +47,14 @@ const FLAGS: Record<string, Groups> = {
   tune: READING,
 };
 
+/** Each item goes to the first group that names it. */
 function grouped<T extends Command | Option>(items: T[], groups: Groups): Map<string, T[]> {
+  const left = new Set(items);
   const named = Object.entries(groups).map(([heading, names]): [string, T[]] => [
     heading,
-    names.split(' ').flatMap((name) => items.filter((item) => item.name() === name)),
+    names.split(' ').flatMap((name) => items.filter((item) => item.name() === name && left.delete(item))),
   ]);
-  const own = items.filter((item) => !named.some(([, members]) => members.includes(item)));
-  return new Map([[OWN, own] as [string, T[]], ...named].filter(([, members]) => members.length > 0));
+  return new Map([[OWN, [...left]] as [string, T[]], ...named].filter(([, members]) => members.length > 0));
 }
 
 export const groupedHelp: HelpConfiguration = {
