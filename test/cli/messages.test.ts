@@ -19,7 +19,7 @@ test('an unknown key is answered with every allowed one', async () => {
   scene.write('millrace.yaml', 'jobs: { a: { prompt: a, qqqqqqqq: 1 } }');
   const { stderr } = await scene.cli('run in.jsonl --out out.jsonl');
   expect(stderr.match(/Choose from: (.*)\./)[1].split(', ')).toEqual(
-    expect.arrayContaining(['prompt', 'maxAttempts', 'hook', 'pack', 'redact']),
+    expect.arrayContaining(['system', 'thread', 'hook', 'pack', 'redact']),
   );
 });
 
