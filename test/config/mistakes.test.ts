@@ -23,7 +23,7 @@ test('reports mistakes together, each with its line and the way out', async () =
     'The config has 5 problems:',
     "  millrace.yaml:7: jobs.triage.maxStpes: unknown key. Did you mean 'maxSteps'?",
     "  millrace.yaml:8: jobs.triage.model: there is no model 'chaep'. Did you mean 'cheap'?",
-    "  millrace.yaml:9: jobs.triage.pipeline: expected one of auto, direct, rag, react, plan, chain, found 'raect'. Did you mean 'react'?",
+    "  millrace.yaml:9: jobs.triage.pipeline: expected one of auto, direct, rag, react, plan, chain, embed, found 'raect'. Did you mean 'react'?",
     "  millrace.yaml:10: jobs.triage.temperature: expected a number, found 'hot'.",
     "  millrace.yaml:12: jobs.triage.tools[0]: there is no tool 'lokup'. Did you mean 'lookup'?",
   ]);
