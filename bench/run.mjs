@@ -11,6 +11,7 @@ const BENCHMARKS = [
   'gateway',
   'quota',
   'packing',
+  'levers',
   'find',
   'soak',
   'million',
