@@ -5,17 +5,25 @@ import { parse } from 'yaml';
 import { ROOT } from '../support/scene.js';
 
 const FENCE = /^ *```(\w*)\n([\s\S]*?)^ *```$/gm;
-const docs = readdirSync(join(ROOT, 'docs')).filter((name) => name.endsWith('.md'));
+const pagesIn = (folder: string): string[] =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `${folder}/${name}`);
 
-export const PAGES = ['README.md', ...docs.map((name) => `docs/${name}`)];
+export const GUIDES = pagesIn('docs/guides');
+export const PAGES = ['README.md', ...pagesIn('docs'), ...GUIDES];
 export const textOf = (page: string): string => readFileSync(join(ROOT, page), 'utf8');
 export const proseOf = (page: string): string => textOf(page).replace(FENCE, '');
 
-export function blocksOf(language: string, pages = PAGES): { place: string; text: string }[] {
+export function blocksOf(languages: string | string[], pages = PAGES) {
   return pages.flatMap((page) =>
     [...textOf(page).matchAll(FENCE)]
-      .filter((match) => match[1] === language)
-      .map(({ 2: text, index, input }) => ({ place: `${page}:${input.slice(0, index).split('\n').length}`, text })),
+      .filter((match) => [languages].flat().includes(match[1]))
+      .map(({ 1: language, 2: text, index, input }) => ({
+        language,
+        place: `${page}:${input.slice(0, index).split('\n').length}`,
+        text,
+      })),
   );
 }
 

@@ -7,7 +7,7 @@ import { parse as parseYaml } from 'yaml';
 import type { Approval, Summary } from '../../src/index.js';
 import { freePort } from '../support/ports.js';
 import { API_KEY, openScene, ROOT, type Scene, until } from '../support/scene.js';
-import { blocksOf, commandsIn, PAGES, textOf } from './manual.js';
+import { blocksOf, commandsIn, GUIDES, PAGES, textOf } from './manual.js';
 
 /** The scene's OPENAI_BASE_URL is its simulator. */
 const KEY = { OPENAI_API_KEY: API_KEY };
@@ -225,6 +225,7 @@ test.each(DRY_RUN)('the commands of docs/%s.md work as a dry run', async (name) 
 test('no page has commands that are not run here, except those that need Docker or a bucket', () => {
   const run = [
     'README.md',
+    ...GUIDES,
     ...['start', 'service', 'tracing', 'help-desk', 'threads', 'openai-api', 'openai-batches', ...DRY_RUN].map(
       (name) => `docs/${name}.md`,
     ),
