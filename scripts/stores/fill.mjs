@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as library from '../../dist/index.js';
 import { startSimulator } from '../../dist/simulate/server.js';
-import { answer, deskOptions } from './desk.mjs';
+import { answer, deskOptions, SCAN } from './desk.mjs';
 
 const rows = (...texts) => texts.map((text) => ({ text }));
 
@@ -44,6 +44,11 @@ export async function fill(where) {
   await work('echo', 'parked', ['parked 1', 'parked 2'], { batchApi: true });
   await work('echo', 'delayed', ['delayed']);
   await mill.submit('echo', rows('ready'), { batch: 'ready' });
+  await work('index', 'vectors', ['a vector']);
+  await work('packed', 'packed', ['one', 'two', 'three']);
+  const messages = rows('first', 'second').map((row) => ({ ...row, ticket: 'T-1' }));
+  await mill.submit('ticket', messages, { batch: 'thread', key: (row) => `T-1 ${row.text}` });
+  await mill.submit('scan', [{ text: 'scan', file: SCAN }], { batch: 'attached' });
   await mill.close();
 
   release();

@@ -1,7 +1,7 @@
 // Writes this version's stores to test/fixtures/stores, after a build: node scripts/stores/make.mjs REDIS_URL
 // Use a Redis that you can throw away. The stores of a released version are never written again.
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -24,6 +24,7 @@ write('embedded/provider.json', await fill({ store }));
 const database = new DatabaseSync(databasePath(store));
 database.prepare('VACUUM INTO ?').run(databasePath(join(folder, 'embedded')));
 database.close();
+cpSync(join(store, 'blobs'), join(folder, 'embedded/blobs'), { recursive: true });
 rmSync(store, { recursive: true });
 
 const namespace = `kept-${randomUUID()}`;

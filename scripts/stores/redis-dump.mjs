@@ -1,12 +1,12 @@
 // A namespace as plain JSON, which any version of Redis takes back under any namespace.
 import { Redis } from 'ioredis';
 
-// A task's head is binary, so a hash's values are kept as one character for each byte.
+// A task's head and a blob are binary, so values are kept as one character for each byte.
 const mapValues = (hash, change) =>
   Object.fromEntries(Object.entries(hash).map(([name, value]) => [name, change(value)]));
 
 const READ = {
-  string: (redis, key) => redis.get(key),
+  string: (redis, key) => redis.getBuffer(key).then((bytes) => bytes.toString('latin1')),
   hash: async (redis, key) => mapValues(await redis.hgetallBuffer(key), (bytes) => bytes.toString('latin1')),
   list: (redis, key) => redis.lrange(key, 0, -1),
   set: (redis, key) => redis.smembers(key),
@@ -16,7 +16,7 @@ const READ = {
   },
 };
 const WRITE = {
-  string: (redis, key, value) => redis.set(key, value),
+  string: (redis, key, value) => redis.set(key, Buffer.from(value, 'latin1')),
   hash: (redis, key, value) =>
     redis.hset(
       key,

@@ -2,7 +2,7 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { answer, deskOptions } from '../../scripts/stores/desk.mjs';
+import { answer, deskOptions, SCAN } from '../../scripts/stores/desk.mjs';
 import { restore } from '../../scripts/stores/redis-dump.mjs';
 import * as library from '../../src/index.js';
 import { backends } from '../support/redis.js';
@@ -72,5 +72,22 @@ describe.each(readdirSync(STORES))('a store of %s', (version) => {
     expect(simulator.batches).toHaveLength(1);
     expect(await mill.status('half-done')).toMatchObject({ state: 'finished', costUsd: 0.00024 });
     expect(await mill.status('parked')).toMatchObject({ state: 'finished', costUsd: 0.00012 });
+  });
+});
+
+describe.each(readdirSync(STORES).filter((version) => version !== '0.1.0'))('a store of %s', (version) => {
+  test.each(backends)('on %s keeps its vectors, packs, threads and attachments', async (backend) => {
+    const { mill, simulator } = await openKept(version, backend);
+    const outputsOf = async (batch: string) => (await collect(mill.results(batch))).map(({ output }) => output);
+    expect(await outputsOf('packed')).toEqual(['re: one', 're: two', 're: three']);
+    expect(await mill.status('packed')).toMatchObject({ state: 'finished', costUsd: 0.00012 });
+    const [vector] = (await outputsOf('vectors')) as number[][];
+    expect(Math.hypot(...vector)).toBeCloseTo(1);
+    expect(await mill.find({ key: 'T-1 second' })).toMatchObject([{ id: 'thread.2' }]);
+
+    for (const batch of ['thread', 'attached']) await mill.work({ batch });
+    expect(await outputsOf('thread')).toEqual(['re: first after 0', 're: second after 1']);
+    expect(simulator.calls).toHaveLength(3);
+    expect(simulator.calls[2].sent).toContain(SCAN);
   });
 });
