@@ -246,7 +246,7 @@ async function presentJob(engine: Engine, batch: Batch): Promise<Job> {
   const job = await engine.pin(batch.job);
   const started = await engine.batchStates.definitionIfUsable(batch.definition);
   if (!started?.target) return job;
-  return withTarget({ ...job, cache: started.cache ?? job.cache }, started.target.share, engine.settings);
+  return withTarget({ ...job, cache: started.cache ?? job.cache }, started.target, engine.settings);
 }
 
 async function historiesIn(engine: Engine, batch: Batch, job: Job): Promise<(task: StoredTask) => History> {

@@ -64,6 +64,8 @@ export interface Target {
   fields: string[];
   /** The name of a model whose vectors help to guess. */
   embeddings?: string;
+  /** From `--limit`. A proof cannot grow with its batch, so the first rows make a batch of their own. */
+  limit?: number;
 }
 
 /** Every test that is given must hold. */

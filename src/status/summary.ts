@@ -188,7 +188,7 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
       .map(([code, tasks]) => ({ code, tasks }))
       .sort((a, b) => b.tasks - a.tasks),
     waitingFor: obstacles.map(({ limit, message, tool }) => ({ limit, message, ...(tool && { tool }) })),
-    ...(await targetSummary(view.records, batchState, pending > 0)),
+    ...(await targetSummary(view.records, batchState, pending)),
     ...(isRouted(batchState) && { routed: true }),
     ...(spent && { stoppedByBudget: spent.scope }),
     ...(batch.cancelled && { cancelled: true }),

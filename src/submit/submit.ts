@@ -71,7 +71,8 @@ export async function openBatch(
 ): Promise<OpenBatch> {
   const { records, settings } = engine;
   const asked: Job = options.fresh ? { ...defined, cache: false } : defined;
-  const job = options.target === undefined ? asked : withTarget(asked, options.target, settings);
+  const { target: share, limit, signal } = options;
+  const job = share === undefined ? asked : withTarget(asked, { share, limit }, settings);
   checkOptions(engine, job, options);
   const isBatched = wantsBatchApi(engine, job, options);
   const kept = droppedRows(job, attachedRows(job, given, records));
@@ -85,7 +86,6 @@ export async function openBatch(
   const origins = (options.isTrial ? [] : [options.origin, checked?.digest]).flatMap((origin) =>
     origin ? [originKey(job.name, origin)] : [],
   );
-  const { limit, signal } = options;
   let pinned = job;
   const batch = await saveBatch(records, belongingsOf(engine.features), id, async (existing) => {
     if (options.deadline !== existing?.deadline?.text) checkDeadlineAhead(options.deadline, records.now());
@@ -141,11 +141,7 @@ export async function openBatch(
 const nameTaken = (id: string, by: string): Refusal =>
   new Refusal('conflict', `The name '${id}' is taken by a batch with ${by}. Choose another name for this one.`);
 
-function checkOptions({ settings }: Engine, job: Job, { batch, budgetUsd, priority, limit }: FileSubmission): void {
-  if (job.target && limit !== undefined)
-    throw new UsageError(
-      'A target is proved once, for the whole batch, so it cannot go with --limit. Drop one of them.',
-    );
+function checkOptions({ settings }: Engine, job: Job, { batch, budgetUsd, priority }: FileSubmission): void {
   if (batch !== undefined) checkBatchName(batch);
   if (budgetUsd !== undefined && !(budgetUsd >= 0 && Number.isFinite(budgetUsd))) {
     throw new UsageError(`The budget is ${budgetUsd}; expected dollars, such as 2.50.`);

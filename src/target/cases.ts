@@ -9,6 +9,7 @@ import { readableEntries } from '../records/ledger.js';
 import { endingOf, readablePayload } from '../records/task.js';
 import { scrubbed } from '../redaction/remove.js';
 import { MOST_CHARACTERS } from '../router/learned/features.js';
+import { groupBy } from '../util/group.js';
 import { digest } from '../util/json.js';
 import { excerpt } from '../util/text.js';
 import type { WorkerContext } from '../worker/context.js';
@@ -30,6 +31,8 @@ export interface Case extends Evidence {
   hasFailed?: true;
 }
 
+type Placed = { place: string; found: Case };
+
 interface Reading {
   /** In an order that is as good as random, and follows from their text alone. */
   cases: Case[];
@@ -45,7 +48,7 @@ export async function readCases(
 ): Promise<Reading> {
   const fields = job.target?.fields ?? [];
   const code = resources.codeOf(job);
-  const cases = new Map<string, { place: string; found: Case }>();
+  const cases = new Map<string, Placed>();
   let isBusy = false;
   for await (const page of records.pages(batch, { journals: true })) {
     for (const task of page) {
@@ -96,18 +99,27 @@ export async function readCases(
         found.strong ??= { key: answerKey(output, fields), output, route, citations, cost: allStrong ?? 0 };
     }
   }
-  return { cases: unordered([...cases.values()]), isBusy };
+  return { cases: await unordered(cases.values(), pause), isBusy };
 }
 
-/** Cases with one prompt, as under `--fresh` or with attachments, must not all come together. */
-function unordered(cases: { place: string; found: Case }[]): Case[] {
+async function unordered(cases: Iterable<Placed>, pause: Pause): Promise<Case[]> {
   const seen = new Map<string, number>();
-  for (const each of cases) {
-    const earlier = seen.get(each.place) ?? 0;
-    seen.set(each.place, earlier + 1);
-    if (earlier > 0) each.place = digest(`${each.place} ${earlier}`);
+  const placed: Placed[] = [];
+  for (const { place, found } of cases) {
+    const earlier = seen.get(place) ?? 0;
+    seen.set(place, earlier + 1);
+    // Cases with one prompt, as under `--fresh` or with attachments, must not all come together.
+    placed.push({ place: earlier > 0 ? digest(`${place} ${earlier}`) : place, found });
+    await pause();
   }
-  return cases.sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ found }) => found);
+  // In parts, by the first character, since one sort of a large batch can outlast the worker's lease.
+  const parts = [...groupBy(placed, ({ place }) => place.charAt(0))].sort(([a], [b]) => (a < b ? -1 : 1));
+  const sorted: Case[] = [];
+  for (const [, part] of parts) {
+    await pause();
+    for (const { found } of part.sort((a, b) => (a.place < b.place ? -1 : 1))) sorted.push(found);
+  }
+  return sorted;
 }
 
 /** The first of these rows asks for them all. After a failure each finds out for itself, rather than one in each round. */

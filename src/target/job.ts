@@ -1,6 +1,6 @@
 import { pinModel } from '../config/pin.js';
 import { UsageError } from '../core/errors.js';
-import type { Job } from '../core/job.js';
+import type { Job, Target } from '../core/job.js';
 import type { Json } from '../core/json.js';
 import type { Settings } from '../core/settings.js';
 import { defaultFields, isClosed } from '../job/agreement.js';
@@ -11,7 +11,7 @@ import { dereferenced } from '../schema/walk.js';
 import { isJsonObject } from '../util/json.js';
 
 /** The job as a batch with this target runs it. Throws if agreeing with the strong model has no meaning for it. */
-export function withTarget(job: Job, share: number, settings: Settings): Job {
+export function withTarget(job: Job, { share, limit }: Pick<Target, 'share' | 'limit'>, settings: Settings): Job {
   if (!(typeof share === 'number' && share >= 0.5 && share < 1))
     throw new UsageError(`The target is ${share}; expected a share from 0.5 to under 1, such as 0.95.`);
   const fields = defaultFields(job.output);
@@ -24,7 +24,7 @@ export function withTarget(job: Job, share: number, settings: Settings): Job {
     models: embedder ? { ...job.models, [embedder.name]: pinModel({ ...embedder, fallback: undefined }) } : job.models,
     learned: undefined,
     audit: undefined,
-    target: { share, fields, embeddings: embedder?.name },
+    target: { share, fields, embeddings: embedder?.name, limit },
   });
   return { ...pinned, needs: needsOf(pinned) };
 }

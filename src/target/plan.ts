@@ -28,7 +28,7 @@ export interface Situation {
 export type Plan = (
   | { ask: 'both' | 'cheap' | 'strong'; cases: Case[] }
   /** Learning is over. The surest come first, and those that are left out go to the strong model. */
-  | { ranked: { of: Case; key: string }[]; rate: number; covered: number; allowed: number }
+  | { ranked: { of: Case; key: string }[]; rate: number; allowed: number }
 ) & {
   /** What the rows that wait are likely to cost, and all rows on the strong model alone. */
   forecast?: { rest: Nanos; allStrong: Nanos };
@@ -45,7 +45,8 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   const covered = rowsIn(open) + sum(cases, ({ succeeded }) => succeeded.length);
   // 1 - 0.9 is a little under 0.1.
   const allowed = Math.floor((1 - share) * covered + 1e-9);
-  const allStrong = { ranked: [], rate: 0, covered, allowed };
+  const allStrong = { ranked: [], rate: 0, allowed };
+  await pause();
   const checks = RATES.map((rate) => ({ rate, found: mostFound(allowed, { rate, confidence: CONFIDENCE }) })).filter(
     ({ found }) => found >= 0,
   );
@@ -62,10 +63,14 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   const guesses = await guessAll(cases, canWrite, pause);
   const guessOf = (each: Case, kind: keyof Guesses): Guess => guesses.get(each)?.[kind] ?? { risk: 1 };
   const strongCost = mean(taught, ({ strong }) => strong?.cost ?? 0);
-  const ranked = open
-    .map((of) => ({ of, ...guessOf(of, 'best'), rows: of.held.length }))
-    .sort((a, b) => a.risk - b.risk);
-  const now = outlook(ranked, checks);
+  const ranked: (Guess & { of: Case; rows: number })[] = [];
+  for (const of of open) {
+    const { key, risk } = guessOf(of, 'best');
+    ranked.push({ of, key, risk, rows: of.held.length });
+    await pause();
+  }
+  ranked.sort((a, b) => a.risk - b.risk);
+  const now = await outlook(ranked, checks, pause);
   const { growth, most } = ROUNDS[isBatched ? 'batched' : 'live'];
   const step = Math.max(LEAST_ROUND, Math.round(growth * taught.length));
   const forecastOf = (rest: Nanos) => ({ rest, allStrong: cases.length * strongCost });
@@ -82,9 +87,10 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
       return outlook(
         risks.sort((a, b) => a.risk - b.risk),
         checks,
+        pause,
       );
     };
-    const [without, withCheap] = [on(() => 'alone'), on((each) => (needsCheap(each) ? 'best' : 'alone'))];
+    const [without, withCheap] = [await on(() => 'alone'), await on((each) => (needsCheap(each) ? 'best' : 'alone'))];
     const needy = open.filter((each) => !each.cheap && needsCheap(each));
     const price = needy.length * mean(sample, ({ cheap }) => cheap?.cost ?? 0);
     const spared = Math.min(without.strong - withCheap.strong, now.strong) * rowCost;
@@ -102,11 +108,11 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   if (progress.rounds < most && count >= Math.max(LEAST_ROUND, step / 4))
     return { ask: 'strong', cases: ranked.slice(-count).map(({ of }) => of), forecast };
   const guessed = ranked.flatMap(({ of, key }) => (key === undefined ? [] : { of, key }));
-  return { ranked: guessed, rate: now.rate, covered, allowed, forecast };
+  return { ranked: guessed, rate: now.rate, allowed, forecast };
 }
 
 /** The rate of checking that should leave the fewest rows to the strong model: `beyond` the cut, and in all. */
-function outlook(ranked: (Guess & { rows: number })[], checks: { rate: number; found: number }[]) {
+async function outlook(ranked: (Guess & { rows: number })[], checks: { rate: number; found: number }[], pause: Pause) {
   const total = sum(ranked, ({ rows }) => rows);
   const rowsWithin = (mistakes: number): number => {
     let [left, within] = [mistakes, 0];
@@ -117,10 +123,12 @@ function outlook(ranked: (Guess & { rows: number })[], checks: { rate: number; f
     }
     return within;
   };
-  const outlooks = checks.map(({ rate, found }) => {
+  const outlooks = [];
+  for (const { rate, found } of checks) {
+    await pause();
     // With bad, middling and good luck in the draw.
     const standing = mean([-1.2, 0, 1.2], (luck) => rowsWithin((found + 1 + luck * Math.sqrt(found + 1)) / rate));
-    return { rate, beyond: total - standing, strong: total - standing * (1 - rate) };
-  });
+    outlooks.push({ rate, beyond: total - standing, strong: total - standing * (1 - rate) });
+  }
   return outlooks.reduce((best, each) => (each.strong < best.strong ? each : best));
 }

@@ -70,8 +70,11 @@ export interface Progress {
   hasAskedCheap?: true;
   /** What the whole batch is likely to cost if learning ends here, and what it would on the strong model alone. */
   forecast?: { cost: Nanos; allStrong: Nanos };
-  /** How many of the ranked rows keep their guess, and the agreement that this proves. */
-  verdict?: { standing: number; lowerBound: number };
+  /**
+   * How many of the ranked rows keep their guess, and at most how many of those differ from the strong model.
+   * `ruled` rows were answered under a rule, and are no part of the proof.
+   */
+  verdict?: { standing: number; differing: number; ruled: number };
 }
 
 /** Fixed before any of its drawn rows is asked. */
@@ -83,8 +86,7 @@ export interface Ranking {
   /** Places in `rows`, in rising order. */
   drawn: number[];
   rate: number;
-  /** The rows that the target is a share of, and how many of them may differ. */
-  covered: number;
+  /** How many rows may differ. */
   allowed: number;
 }
 

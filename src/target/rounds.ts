@@ -97,6 +97,7 @@ class Round {
       await this.#give(copies);
       return cases.every(({ strong, held }) => strong || held.length === 0);
     }
+    await pause();
     const ranking = await context.records.get(rankingTable, batch.id);
     if (ranking) return this.#prove(ranking);
 
@@ -107,11 +108,12 @@ class Round {
     );
     const forecast = next.forecast && { cost: spent + next.forecast.rest, allStrong: next.forecast.allStrong };
     if ('ranked' in next) {
-      const drawn = this.#draw(next);
+      const drawn = await this.#draw(next);
       await this.#save({ forecast }, [rankingTable.write(batch.id, drawn, context.records.now())]);
       return this.#prove(drawn);
     }
 
+    await pause();
     const signal = progress.signal ?? this.#signal;
     const cheap = { signal: this.job.tools.length > 0 ? undefined : (signal ?? 'logprobs') };
     const order = { both: { cheap, strong: WHY.sampled }, cheap: { cheap }, strong: { strong: WHY.unsure } }[next.ask];
@@ -143,21 +145,27 @@ class Round {
     return hasLogprobs || !this.job.output?.properties ? 'logprobs' : 'stated';
   }
 
-  #draw({ ranked, rate, covered, allowed }: Extract<Plan, { ranked: unknown }>): Ranking {
+  async #draw({ ranked, rate, allowed }: Extract<Plan, { ranked: unknown }>): Promise<Ranking> {
+    await this.pause();
     const keys = new Map([...new Set(ranked.map(({ key }) => key))].map((key, index) => [key, index]));
     const rows = ranked.flatMap(({ of }) => of.held.map(({ row }) => row));
     const guesses = ranked.flatMap(({ of, key }) => of.held.map(() => keys.get(key) ?? 0));
     // Seeded by the rows, so that the same rows in any order get the same answers.
-    const texts = this.cases.reduce((hash, { text }) => digest(hash + text), '');
+    let texts = '';
+    for (const { text } of this.cases) {
+      texts = digest(texts + text);
+      await this.pause();
+    }
     const random = seededRandom(Buffer.from(texts, 'base64url').readInt32BE());
     const drawn = rows.flatMap((_, place) => (random() < rate ? place : []));
-    return { rows, guesses, keys: [...keys.keys()], drawn, rate, covered, allowed };
+    return { rows, guesses, keys: [...keys.keys()], drawn, rate, allowed };
   }
 
   /** Asks the strong model for the drawn rows and, once it has answered them all, makes the cut. */
   async #prove(ranking: Ranking): Promise<boolean> {
     if (this.progress.verdict) return this.#conclude(ranking);
-    const { rows, guesses, keys, drawn, rate, covered, allowed } = ranking;
+    await this.pause();
+    const { rows, guesses, keys, drawn, rate, allowed } = ranking;
     const drawnRows = new Set(drawn.map((place) => rows[place]));
     const due = this.cases.flatMap((each) =>
       askers(
@@ -172,20 +180,20 @@ class Round {
     const found = drawn.filter((place) => said.get(rows[place] ?? 0) !== keys[guesses[place] ?? 0]);
     const { standing, mostMissed } = cutOff(rows.length, found, allowed, { rate, confidence: CONFIDENCE });
     const unchecked = standing - drawn.filter((place) => place < standing).length;
-    const lowerBound = Math.max(this.target.share, 1 - Math.min(mostMissed, unchecked) / (covered || 1));
-    await this.#save({ verdict: { standing, lowerBound } });
+    const { succeeded = 0 } = await this.context.records.account(this.batch.id);
+    const ruled = succeeded - said.size;
+    await this.#save({ verdict: { standing, differing: Math.min(mostMissed, unchecked), ruled } });
     return this.#conclude(ranking);
   }
 
   async #conclude(ranking: Ranking | null): Promise<boolean> {
-    const { verdict = { standing: 0, lowerBound: 1 } } = this.progress;
-    await this.#save({ verdict });
-    const standing = ranking?.rows.slice(0, verdict.standing) ?? [];
+    const standing = ranking?.rows.slice(0, this.progress.verdict?.standing ?? 0) ?? [];
     const guessed = new Map(standing.map((row, place) => [row, ranking?.keys[ranking.guesses[place] ?? 0]]));
     const outputs = new Map(this.cases.flatMap(({ strong }) => (strong ? [[strong.key, strong.output]] : [])));
     const orders: Orders = [];
     let hasDuplicates = false;
     for (const each of this.cases) {
+      await this.pause();
       const beyond = each.held.filter((row) => {
         const order = this.#keeping(each, row, guessed.get(row.row), outputs);
         if (order) orders.push([row, order]);

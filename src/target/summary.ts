@@ -5,7 +5,7 @@ import { progressTable } from './records.js';
 
 export interface TargetSummary {
   wanted: number;
-  /** The agreement with the strong model that is proved at 95% confidence. Null until the rounds have ended. */
+  /** The share of the answers that is proved to agree with the strong model, at 95% confidence. Null until the check. */
   lowerBound: number | null;
   /** The fields of the output that agreement is about; none for the whole answer. */
   fields: string[];
@@ -19,18 +19,22 @@ export const targetOf = ({ jobs }: BatchState) => [...jobs.values()].find(({ tar
 export async function targetSummary(
   records: Records,
   batchState: BatchState,
-  isPending: boolean,
+  pending: number,
 ): Promise<{ target: TargetSummary; projectedCostUsd?: number | null } | undefined> {
   const target = targetOf(batchState);
   if (!target) return undefined;
   const { verdict, forecast } = (await records.get(progressTable, batchState.batch.id)) ?? {};
-  const { finishedCost = 0, allStrong = 0, cost: spent = 0 } = batchState.counters;
+  const { finishedCost = 0, allStrong = 0, cost: spent = 0, succeeded = 0 } = batchState.counters;
+  const isPending = pending > 0;
+  // Not the rows that were checked: one that has failed since then agrees with nothing.
+  const answers = Math.max(1, succeeded + pending - (verdict?.ruled ?? 0));
+  const proved = verdict && Math.max(0, (answers - verdict.differing) / answers);
   const bills = isPending ? forecast : { cost: finishedCost, allStrong };
   return {
     target: {
       wanted: target.share,
       // With no verdict, no row was given a cheaper answer.
-      lowerBound: verdict?.lowerBound ?? (isPending || batchState.batch.cancelled ? null : 1),
+      lowerBound: proved ?? (isPending || batchState.batch.cancelled ? null : 1),
       fields: target.fields,
       saved: bills?.allStrong ? 1 - bills.cost / bills.allStrong : null,
     },

@@ -5,6 +5,7 @@ import { folded } from '../../src/learn/meaning.js';
 import { seededRandom, shuffled } from '../../src/learn/random.js';
 import type { Script } from '../../src/simulate/server.js';
 import { guessAll } from '../../src/target/guess.js';
+import { WHY } from '../../src/target/records.js';
 import { backends } from '../support/redis.js';
 import { collect, openScene, promptOf, type Scene, type SceneOptions } from '../support/scene.js';
 
@@ -77,7 +78,7 @@ test('the command learns from the text, says who answered, and saves a router th
   expect(value.localTasks).toBe(500 - strong.length);
   expect(value.target?.saved).toBeGreaterThan(0.55);
   expect(stderr).toMatch(
-    /Target of 0.9: at least 9[\d.]+% of the rows agree with the strong model on label.* It saved/,
+    /Target of 0.9: at least 9[\d.]+% of the answers agree with the strong model on label.* It saved/,
   );
 
   expect(JSON.parse(scene.read('sort.router.json'))).toMatchObject({ format: 1, target });
@@ -207,6 +208,38 @@ test('duplicates are asked once, rules and checks come first, and a retried row 
   expect(new Set(refused.map(({ row }) => later[row - 1]?.route?.model))).toEqual(new Set(['strong']));
 });
 
+test('the bound is a share of the answers, so rows that fail after the check lower it until they are retried', async () => {
+  let isBroken = true;
+  // The odd rows cannot be guessed, so most are beyond the cut.
+  const rows = tickets(300).map(({ text }, n) => ({ text: n % 2 ? `Ticket ${n}` : text }));
+  const healthy = await runAll(await open({}, { script: models(1) }), rows);
+  const late = healthy.results.filter(({ route }) => route?.reason === WHY.beyond).map(({ input }) => input.text);
+  const script: Script = (call) => (isBroken && late.includes(promptOf(call)) ? { refusal: 'No.' } : models(1)(call));
+  const scene = await open({}, { script });
+  const { mill, summary } = await runAll(scene, rows);
+  const differing = 300 * (1 - (healthy.summary.target?.lowerBound ?? 1));
+  expect(Math.min(differing, late.length)).toBeGreaterThan(10);
+  expect(summary.tasks.failed).toBe(late.length);
+  expect(summary.target?.lowerBound).toBeCloseTo(1 - differing / summary.tasks.succeeded, 9);
+  expect((await scene.cli('status b')).stdout).toContain('under the target because rows failed');
+
+  isBroken = false;
+  await mill.retry('b');
+  await mill.work({ batch: 'b' });
+  expect((await mill.status('b')).target?.lowerBound).toBe(healthy.summary.target?.lowerBound);
+});
+
+test('with --limit the first rows make a batch of their own, and the full run still learns', async () => {
+  const scene = await open({ pack: 20 });
+  scene.write('in.jsonl', tickets(300));
+  const first = await scene.json('run in.jsonl --out out.jsonl --target 0.9 --limit 10');
+  expect(first.value).toMatchObject({ tasks: { total: 10, succeeded: 10 }, target: { lowerBound: 1 } });
+  expect(first.stderr).toContain('met by asking the strong model');
+  const { value } = await scene.json('run in.jsonl --out out.jsonl --target 0.9');
+  expect(value.batch).not.toBe(first.value.batch);
+  expect(value.localTasks).toBeGreaterThan(100);
+});
+
 test('after a retry under a changed job, the rest goes to the strong model', async () => {
   const scene = await open({ maxOutputTokens: 50 });
   await (await runAll(scene, tickets(200), { budgetUsd: 0.02 })).mill.close();
@@ -223,7 +256,6 @@ test.each<[Partial<Job>, object, string]>([
   [{ tools: ['refund'] }, {}, "the tool 'refund' has side effects"],
   [{ model: 'cheap' }, {}, 'it names its model'],
   [{}, { target: 95 }, 'expected a share from 0.5 to under 1'],
-  [{}, { limit: 5 }, 'cannot go with --limit'],
 ])('%j with %j is refused before any call', async (job, options, message) => {
   const refund = {
     type: 'http',

@@ -39,7 +39,9 @@ function routingLines({ localTasks, cachedTasks, steps, audit, target, tasks }: 
   return [
     cachedTasks > 0 && `${plural(cachedTasks, 'row')} came from the cache, at no cost.`,
     localTasks > 0 &&
-      `The ${target ? 'local classifier' : 'tuned router'} answered ${plural(localTasks, 'row')} with no call.`,
+      (target
+        ? `The local classifier answered ${plural(localTasks, 'row')}.`
+        : `The tuned router answered ${plural(localTasks, 'row')} with no call.`),
     target !== undefined && targetLine(target, tasks.pending > 0),
     most > 1 && `The agent took ${fewest < most ? `${fewest} to ` : ''}${most} steps for a row.`,
     audit &&
@@ -55,10 +57,16 @@ function targetLine({ wanted, lowerBound, fields, saved }: NonNullable<Summary['
   const proof =
     lowerBound === null
       ? 'not proved yet'
-      : `at least ${Math.floor(lowerBound * 1000 + 1e-9) / 10}% of the rows agree with the strong model${about}, at 95% confidence`;
+      : lowerBound === 1
+        ? 'met by asking the strong model, since no cheaper answers were proved good enough'
+        : `at least ${Math.floor(lowerBound * 1000 + 1e-9) / 10}% of the answers agree with the strong model${about}, at 95% confidence`;
+  const shortfall =
+    lowerBound !== null && lowerBound < wanted - 1e-9
+      ? ' That is under the target because rows failed or were cancelled after the check; retry them to meet it.'
+      : '';
   const saving =
     saved !== null && saved > 0 ? ` It ${isPending ? 'is on course to save' : 'saved'} ${percent(saved)}.` : '';
-  return `Target of ${wanted}: ${proof}.${saving}`;
+  return `Target of ${wanted}: ${proof}.${shortfall}${saving}`;
 }
 
 function costLines(summary: Summary): string[] {
