@@ -83,6 +83,8 @@ export function locate({ env, store, redis, namespace, blobs, simulate }: StoreC
   // An unset shell variable must not send a fleet's work to some other store without a word.
   const [blank] = Object.entries({ store, redis, namespace, blobs }).find(([, value]) => value === '') ?? [];
   if (blank) throw new UsageError(`The option '${blank}' is empty. Give it a value, or leave it out.`);
+  if (store && /^rediss?:\/\//.test(store))
+    throw new UsageError("The option 'store' is a folder. Give the URL of a Redis server as --redis.");
   const redisUrl = redisUrlOf({ env, store, redis });
   if (redisUrl) {
     const name = namespace ?? env.MILLRACE_NAMESPACE ?? 'millrace';

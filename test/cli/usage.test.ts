@@ -9,6 +9,7 @@ test.each([
   ['a bad last row', 'run bad.jsonl --out out.jsonl', 'bad.jsonl, line 3'],
   ['two things on standard output', 'run in.jsonl --out -', 'both want standard output'],
   ['an empty --redis', `${RUN} --redis=`, "'redis' is empty"],
+  ['a Redis URL as the folder', `${RUN} --store redis://127.0.0.1:1`, 'as --redis'],
   ['a provider for a job of the config', `${RUN} --provider gemini`, '--provider is for a job without a config'],
   ['a namespace without Redis', `${RUN} --namespace shop`, 'Add --redis URL'],
   [
