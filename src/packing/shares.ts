@@ -1,6 +1,6 @@
 // Divides a pack's outcome among its rows: to each its own item, and a share of the tokens and the cost.
 
-import type { CallOutcome, Share } from '../core/call.js';
+import type { CallFailure, CallOutcome, Share } from '../core/call.js';
 import type { JsonSchema, Model } from '../core/job.js';
 import type { Json } from '../core/json.js';
 import type { Usage } from '../core/money.js';
@@ -35,12 +35,13 @@ const ANY_ITEMS: JsonSchema = {
   required: ['items'],
   patternProperties: { '': {} },
 };
+const ANY_LIST: JsonSchema = { type: 'array' };
 /** What surrounds an item's output in the reply. */
 const ITEM_CHARS = 24;
 
 /** In the order of the rows. A failure is the same for all. */
 export function divide(outcome: CallOutcome, layout: Layout, model: Model): CallOutcome[] {
-  if (!outcome.ok) return layout.ids.map(() => outcome);
+  if (!outcome.ok) return layout.ids.map(() => ({ ...outcome, failure: inOwnWords(outcome.failure, layout) }));
   const { reply, usage: whole, limits } = outcome;
   const answers = model.api === 'embeddings' ? (reply.message.content ?? '').split('\n') : answersIn(outcome, layout);
   const isUseless = answers.every((answer) => answer === undefined);
@@ -67,12 +68,25 @@ export function divide(outcome: CallOutcome, layout: Layout, model: Model): Call
   });
 }
 
+/** The provider's words may quote a row, and must not outlast its erasure. A limit or an account is no row's doing. */
+function inOwnWords(failure: CallFailure, { ids }: Layout): CallFailure {
+  if (failure.scope === 'throttled' || failure.scope === 'account') return failure;
+  return { ...failure, message: `A call for ${ids.length} rows failed (${failure.code}).`, provider: undefined };
+}
+
+/** A model that is not held to the schema often leaves out the object around the list. */
+function itemsIn(text: string): Json | undefined {
+  const whole = readJson(text, ANY_ITEMS);
+  if ('value' in whole) return membersOf(whole.value).items;
+  const bare = readJson(text, ANY_LIST);
+  return 'value' in bare ? bare.value : undefined;
+}
+
 /** Each row's answer as a call of its own would have given it. Undefined where it is missing, repeated or invalid. */
 function answersIn({ reply, usage }: Answered, { ids, schema, mostTokens = Infinity }: Layout): (string | undefined)[] {
   const text = reply.message.content ?? '';
-  const reading = reply.finish === 'stop' && readJson(text, ANY_ITEMS);
-  if (!reading || 'complaint' in reading) return [];
-  const byId = groupBy(listOf(membersOf(reading.value).items).map(membersOf), ({ id }) => String(id));
+  if (reply.finish !== 'stop') return [];
+  const byId = groupBy(listOf(itemsIn(text)).map(membersOf), ({ id }) => String(id));
   const tokensPerChar = (usage.outputTokens - usage.reasoningTokens) / text.length;
   return ids.map((id) => {
     const [item, ...repeats] = byId.get(id) ?? [];

@@ -227,14 +227,16 @@ function auditOf({ counters, jobs, batch }: BatchState): Summary['audit'] {
 
 function modelSummaries(batchState: BatchState, gates: Map<string, GateReading>): ModelSummary[] {
   const of = (counter: string, model: string): number => batchState.counters[`${counter}:${model}`] ?? 0;
-  return Object.entries(countersFor(batchState.counters, 'calls'))
-    .map(([model, calls]) => {
+  // A model has tokens and no calls where the row that counted a pack's call was erased.
+  const { counters } = batchState;
+  return Object.keys({ ...countersFor(counters, 'calls'), ...countersFor(counters, 'input') })
+    .map((model) => {
       const pinned = modelsOf(batchState).find(({ id }) => id === model);
       const gate = pinned && gates.get(laneOf(pinned));
       return {
         model,
         tasks: of('decided', model),
-        calls,
+        calls: of('calls', model),
         inputTokens: of('input', model),
         outputTokens: of('output', model),
         costUsd: of('unpriced', model) > 0 ? null : toUsd(of('cost', model)),

@@ -140,9 +140,39 @@ test.each([
   expect(JSON.stringify(await scene.mill.inspect('b.4'))).not.toContain('row 3');
 });
 
-test('a pack that keeps drawing a 500 is split', async () => {
-  const scene = await open({}, { script: (call) => (itemsOf(call).length > 4 ? { status: 500 } : answer(call)) });
+test("a pack that keeps drawing a 500 is split, and no row keeps the provider's words about another", async () => {
+  const failure = { status: 500, body: { error: { message: 'Could not process row 3.' } } };
+  const scene = await open({}, { script: (call) => (itemsOf(call).length > 4 ? failure : answer(call)) });
   expect([(await scene.run(rows(8))).outputs, scene.sizes()]).toEqual([answers(8), [8, 8, 4, 4]]);
+  expect(JSON.stringify(await scene.mill.inspect('b.4'))).not.toContain('row 3');
+});
+
+const ALONE = [4, 1, 1, 1, 1];
+const list = (items: object[]): string => JSON.stringify(items);
+
+test.each<[string, (items: Given[]) => string, number[]]>([
+  ['in a fence', (items) => `Here:\n\`\`\`json\n{"items":${list(items)}}\n\`\`\``, [4]],
+  ['after reasoning', (items) => `<think>{"items":[]}</think>\n{"items":${list(items)}}`, [4]],
+  ['as a bare list', list, [4]],
+  ['as two lists', (items) => `${list(items.map(({ id }) => ({ id, output: 'draft' })))} No: ${list(items)}`, ALONE],
+  [
+    'as a list, corrected',
+    (items) => `{"items":${list(items.map(({ id }) => ({ id, output: 'draft' })))}} ${list(items)}`,
+    ALONE,
+  ],
+  ['under ids of its own', (items) => `{"items":${list(items.map((item, id) => ({ ...item, id })))}}`, ALONE],
+])('a reply with its items %s is paid for once', async (_, write, sizes) => {
+  const given = (call: SimulatedCall) => itemsOf(call).map(({ id, prompt }) => ({ id, output: `re: ${prompt}` }));
+  const script: Script = (call) => (call.format === 'pack' ? { content: write(given(call)) } : answer(call));
+  const scene = await open({}, { script });
+  expect([(await scene.run(rows(4))).outputs, scene.sizes()]).toEqual([answers(4), sizes]);
+});
+
+test('run says so where --concurrency makes packs smaller', async () => {
+  const scene = await open();
+  scene.write('in.jsonl', rows(4));
+  const { stderr } = await scene.json('run in.jsonl --out out.jsonl --concurrency 2');
+  expect([stderr, scene.sizes()]).toEqual([expect.stringContaining('a pack will hold at most 2, not 8'), [2, 2]]);
 });
 
 test('after a reply that was cut off, later packs are smaller', async () => {
@@ -238,6 +268,7 @@ test('erasing a row that is out at the Batch API leaves the others their answers
   await working;
   const outputs = (await collect(scene.mill.results('b'))).map(({ output }) => output);
   expect([outputs.slice(1), scene.sizes()]).toEqual([answers(4).slice(1), [4]]);
+  expect((await scene.mill.status('b')).models).toMatchObject([{ model: 'small' }]);
 });
 
 test('rows whose pack a crash kept from the Batch API do not wait for it', async () => {

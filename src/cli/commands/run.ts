@@ -30,6 +30,12 @@ export async function run(
       if (lack) throw new UsageError(lack);
       if (flags.format === OPENAI_BATCH) (await openAiFiles()).checkLinesOutput(flags.out);
       await checkOutput(flags.out, file);
+      const { concurrency = Infinity } = flags;
+      if (job.pack && concurrency < job.pack)
+        display.say(
+          `--concurrency counts rows, so a pack will hold at most ${concurrency}, not ${job.pack}. ` +
+            "To limit the calls in flight, set the model's concurrency in the config instead.",
+        );
     };
 
     const signal = interruption((message) => display.say(message));

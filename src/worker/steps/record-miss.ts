@@ -68,12 +68,8 @@ function missInPack(
   past: (Reply | Miss)[],
 ): Partial<Miss> {
   // Repeats of a flagged text may count against the account, so it is sent only once more.
-  const split = { ...splitOf(intent, pack), ...(code === 'flagged' && { nextSize: 1 }) };
-  if (scope === 'task') {
-    // The provider's words may quote another row, and must not outlast that row's erasure.
-    const message = `A call for ${pack.size} rows was refused (${code}), so it is split.`;
-    return { code: 'pack_refused', message, provider: undefined, pack: split };
-  }
+  const split = splitOf(intent, pack, code === 'flagged');
+  if (scope === 'task') return { code: 'pack_refused', pack: split };
   if (scope !== 'flaky' && scope !== 'down') return { pack };
   const earlier = past.filter((entry) => entry.type === 'miss' && entry.retryAt !== undefined).length;
   // Without jitter, so that the rows meet again.

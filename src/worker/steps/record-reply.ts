@@ -48,7 +48,9 @@ export function recordReply(
     ms,
   };
   const { pack } = intent;
-  if (pack) entry.pack = share?.fault === 'pack' ? splitOf(intent, pack) : { ...pack, nextSize: share?.fault && 1 };
+  // A model that ends its reply with no answer in it would most likely do so for each half too, and be paid each time.
+  if (pack && share?.fault === 'pack') entry.pack = splitOf(intent, pack, reply.finish === 'stop');
+  else if (pack) entry.pack = { ...pack, nextSize: share?.fault && 1 };
   if (isBatched) {
     const live = model.price && costAtPrice(usage, priceUnder(model.price, { ...conditions, isBatched: false }));
     entry.batched = true;
@@ -103,9 +105,9 @@ export function recordReply(
 }
 
 /** A pack is halved. Through the Batch API each halving could take a day, so its rows go one by one. */
-export const splitOf = ({ deferred }: Intent, pack: PackPlace): PackPlace => ({
+export const splitOf = ({ deferred }: Intent, pack: PackPlace, isIntoRows: boolean): PackPlace => ({
   ...pack,
-  nextSize: deferred ? 1 : Math.ceil(pack.size / 2),
+  nextSize: deferred || isIntoRows ? 1 : Math.ceil(pack.size / 2),
   isSplit: true,
 });
 
