@@ -6,6 +6,7 @@ import type { Settings } from '../core/settings.js';
 import type { Tool } from '../core/tool.js';
 import { Engine, Events } from '../engine/engine.js';
 import { meaning } from '../meaning/meaning.js';
+import { oneLength } from '../meaning/one-length.js';
 import { packing } from '../packing/packing.js';
 import { redaction } from '../redaction/redaction.js';
 import { target } from '../target/target.js';
@@ -21,6 +22,7 @@ import { openStore, redisUrlOf } from './store.js';
 /** Everything that reaches the worker through its seams. A new feature is a folder and a line here. */
 const FEATURES: Feature[] = [
   meaning,
+  oneLength,
   threads,
   attachments,
   cache,

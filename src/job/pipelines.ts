@@ -53,6 +53,9 @@ export const PIPELINES: Record<Job['pipeline'], PipelineFacts> = {
 export const factsOf = ({ pipeline }: { pipeline?: Job['pipeline'] }): Partial<PipelineFacts> =>
   pipeline ? PIPELINES[pipeline] : {};
 
+/** A stored route may name a pipeline that this release does not know. */
+export const embeds = (pipeline = ''): boolean => PIPELINES[pipeline as Job['pipeline']]?.embeds === true;
+
 export const isRoutable = (pipeline: string): pipeline is PipelineName => Object.hasOwn(ROUTABLE, pipeline);
 
 /** Those that a task of this job or stage may take. Without tools the router has nothing to choose from. */

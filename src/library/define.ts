@@ -110,7 +110,7 @@ export function configOf(job: JobDefinition): Record<string, unknown> {
   if (prompt === undefined && typeof pipeline !== 'function' && !job.stages) {
     throw new UsageError(`The job '${name}' has no prompt. Give it one, or stages, or a pipeline of its own.`);
   }
-  if (job.check && typeof pipeline === 'string' && PIPELINES[pipeline]?.embeds)
+  if (job.check && typeof pipeline !== 'function' && pipeline && PIPELINES[pipeline]?.embeds)
     throw new UsageError(`The job '${name}' gives a vector, which its check cannot send back. Remove it.`);
   checkInputSchema(input, `The input of the job '${name}'`);
   return {

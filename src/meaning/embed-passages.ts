@@ -26,7 +26,13 @@ export interface Unembedded {
 const MOST_TEXTS = 96;
 const CALLS_AT_ONCE = 4;
 /** A smaller call may get past these. */
-const REFUSALS = new Set(['context_length', 'request_too_large', 'content_filter', 'invalid_request']);
+const REFUSALS = new Set([
+  'context_length',
+  'request_too_large',
+  'content_filter',
+  'invalid_request',
+  'invalid_output',
+]);
 
 const keepers = new WeakMap<ModelRequest, (content: string) => EntryWrite[]>();
 
@@ -75,7 +81,7 @@ async function embedGroup(
   );
   let isAnswered = false;
   keepers.set(request, (content) => {
-    isAnswered = true;
+    isAnswered = content !== '';
     const vectors = content.split('\n');
     if (decodeVector(vectors[0] ?? '').length !== dimensions) return [];
     return group.map(({ key }, index) => vectorTable.write(key, vectors[index] ?? null, records.now()));
@@ -100,10 +106,12 @@ async function embedGroup(
   }
 }
 
-/** A step that has its reply is not taken again: its vectors are missing only if they were dropped since. */
+/** A step that brought vectors is not taken again: they are missing only if they were dropped since. */
 function stepFor({ lease }: TaskContext, group: Unembedded[]): string {
   const name = `${SCOPE.passages} ${digest(group.map(({ key }) => key).join()).slice(0, 10)}`;
+  const hasBroughtVectors = (step: string): boolean =>
+    lease.entriesOf(step).some((entry) => entry.type === 'reply' && entry.reply.finish === 'stop');
   let step = name;
-  for (let round = 2; lease.entriesOf(step).some(({ type }) => type === 'reply'); round++) step = `${name} ${round}`;
+  for (let round = 2; hasBroughtVectors(step); round++) step = `${name} ${round}`;
   return step;
 }

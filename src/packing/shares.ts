@@ -43,7 +43,7 @@ const ITEM_CHARS = 24;
 export function divide(outcome: CallOutcome, layout: Layout, model: Model): CallOutcome[] {
   if (!outcome.ok) return layout.ids.map(() => ({ ...outcome, failure: inOwnWords(outcome.failure, layout) }));
   const { reply, usage: whole, limits } = outcome;
-  const answers = model.api === 'embeddings' ? (reply.message.content ?? '').split('\n') : answersIn(outcome, layout);
+  const answers = model.api === 'embeddings' ? (reply.message.content?.split('\n') ?? []) : answersIn(outcome, layout);
   const isUseless = answers.every((answer) => answer === undefined);
   const inputs = spansOf(layout.bytes);
   const outputs = spansOf(

@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../core/json.js';
 import type { Nanos } from '../core/money.js';
 import type { Failure, Result, Route } from '../core/result.js';
 import type { Change, NewTask, StoredTask, TaskRef } from '../core/task.js';
+import { embeds } from '../job/pipelines.js';
 import { isJsonObject } from '../util/json.js';
 import { numbersOf } from '../util/vector.js';
 import type { JournalEntry } from './journal.js';
@@ -129,7 +130,7 @@ export const encodeEnding = (ending: Ending): string => JSON.stringify(ending);
 /** Of a finished task. */
 export const endingOf = ({ result }: StoredTask): Ending => JSON.parse(result ?? '');
 
-export const hasVector = ({ route }: Pick<Ending, 'route'>): boolean => route?.pipeline === 'embed';
+export const hasVector = ({ route }: Pick<Ending, 'route'>): boolean => embeds(route?.pipeline);
 
 /** As users get it. A vector is stored more briefly than that. */
 export const outputOf = ({ route, output = null }: Pick<Ending, 'route' | 'output'>): Json =>

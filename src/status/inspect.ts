@@ -93,9 +93,9 @@ export async function inspect(view: StoreView, id: string): Promise<Trace> {
   };
 }
 
-/** Those of a knowledge base's passages are not in the journal. */
+/** Those of a knowledge base's passages are not in the journal, and nor are those of a reply that was of no use. */
 const describeVector = (text: string | null): string =>
-  text ? `(a vector of ${decodeVector(text).length} numbers)` : '(the vectors of passages)';
+  text ? `(a vector of ${decodeVector(text).length} numbers)` : '(vectors that are not kept here)';
 
 const timeOf = (at: number): string => new Date(at).toISOString();
 

@@ -9,7 +9,7 @@ import { defineJob } from '../../src/index.js';
 import { readEmbeddings } from '../../src/provider/reply/embeddings.js';
 import { encodeVector, numbersOf } from '../../src/util/vector.js';
 import { collect, openScene, rows } from '../support/scene.js';
-import { openEmbeddingScene, vectorOf } from './provider.js';
+import { openEmbeddingScene, TOKENS_A_TEXT, vectorOf } from './provider.js';
 
 const EMBED = { prompt: '{{text}}', pipeline: 'embed' } as const;
 const VECTORS = { model: 'text-embedding-3-small', api: 'embeddings' } as const;
@@ -105,6 +105,40 @@ test('a vector of another length than `dimensions` is no success', async () => {
   expect(scene.results()[0]?.error?.message).toContain('gave a vector of 3 numbers, and not 8');
 });
 
+test('a reply with too few vectors or a bad one is booked, and only the row at fault fails, until it is retried', async () => {
+  const scene = await openEmbeddingScene({ config });
+  const input = rows(8);
+  const bad = encodeVector(vectorOf(input[2]?.text ?? ''));
+  scene.server.data = (data) =>
+    data.slice(0, 4).map((item) => (item.embedding === bad ? { ...item, embedding: [1, null] } : item));
+  scene.write('in.jsonl', input);
+  const { value } = await scene.json('run in.jsonl --batch b --out out.jsonl');
+  expect(scene.results().map(({ output, error }) => error?.code ?? asFloats(output))).toEqual(
+    input.map(({ text }, index) => (index === 2 ? 'invalid_output' : vectorOf(text))),
+  );
+  expect(value.costUsd).toBeCloseTo((scene.server.embedded().length * TOKENS_A_TEXT) / 1e6, 9);
+
+  scene.server.data = (data) => data;
+  await scene.cli('retry b');
+  await scene.cli('run in.jsonl --batch b --out out.jsonl');
+  expect(scene.results().map(({ output }) => asFloats(output))).toEqual(input.map(({ text }) => vectorOf(text)));
+});
+
+test("a batch's vectors are of one length, whichever call or cache they come from", async () => {
+  const scene = await openEmbeddingScene({ config });
+  scene.write('in.jsonl', rows(1));
+  await scene.cli('run in.jsonl --out out.jsonl');
+  scene.server.data = (data) => data.map(({ index }) => ({ index, embedding: [1, 2, 3] }));
+  scene.write('in.jsonl', rows(3));
+  await scene.cli('run in.jsonl --out out.jsonl');
+  const results = scene.results();
+  expect(new Set(results.flatMap(({ output }) => (output ? asFloats(output).length : []))).size).toBe(1);
+  expect(results.find(({ error }) => error)?.error?.message).toContain("and the batch's others have");
+
+  await scene.cli('run in.jsonl --batch new --fresh --out out.jsonl');
+  expect(scene.results().map(({ output }) => output)).toEqual(results.map(() => [1, 2, 3]));
+});
+
 test('the library gives numbers, for a batch and for a live task, and `inspect` shows no encoding', async () => {
   const scene = await openEmbeddingScene({});
   const index = defineJob({ name: 'index', prompt: ({ text }) => `${text}`, pipeline: 'embed' });
@@ -141,8 +175,15 @@ test.each<[string, JsonObject[], boolean]>([
   ['NaN', [{ embedding: ONE }, { embedding: encodeVector([1, Number.NaN]) }], false],
   ['words', [{ embedding: ONE }, { embedding: 'not a vector' }], false],
 ])('a reply with %s', (_, data, isRead) => {
-  expect(readEmbeddings({ data }, 2)?.message.content).toBe(isRead ? `${ONE}\n${encodeVector([3, 4])}` : undefined);
+  expect(readEmbeddings({ data }, 2)?.message.content).toBe(isRead ? `${ONE}\n${encodeVector([3, 4])}` : null);
 });
+
+test.each<JsonObject>([{}, { data: [] }, { data: [{ embedding: [[1, 2]] }] }])(
+  '%j is no list of embeddings',
+  (body) => {
+    expect(readEmbeddings(body, 1)).toBeUndefined();
+  },
+);
 
 test('any 32-bit float comes back from its digits', () => {
   const values = Float32Array.from({ length: 20_000 }, (_, n) => Math.sin(n) * 10 ** ((n % 76) - 40));

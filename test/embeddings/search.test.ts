@@ -5,9 +5,10 @@ import { openEngine } from '../../src/app/open.js';
 import type { JobConfig } from '../../src/config/load.js';
 import { loadSettings } from '../../src/config/load.js';
 import { vectorTable } from '../../src/meaning/stored.js';
+import { encodeVector } from '../../src/util/vector.js';
 import { backends } from '../support/redis.js';
 import { latch, until } from '../support/scene.js';
-import { openEmbeddingScene, TOKENS_A_TEXT } from './provider.js';
+import { openEmbeddingScene, TOKENS_A_TEXT, vectorOf } from './provider.js';
 
 const RUN = 'run in.jsonl --out out.jsonl';
 const KB = { type: 'docs', folder: 'kb', embeddings: 'vectors' } as const;
@@ -141,6 +142,18 @@ test('a refused call is divided, and a refused passage is still found by its wor
   expect(found[0]).toContain('parts');
   expect(stderr).toContain('The passage parts.md#Policy is found by its words alone.');
   expect(scene.embedded()).toHaveLength(scene.passages - 1);
+});
+
+test('a reply with too few vectors is booked and divided, and a passage with a bad vector is found by its words', async () => {
+  const scene = await openSearch();
+  const bad = encodeVector(vectorOf(`Policy\n${PAGES.parts}`));
+  scene.server.data = (data) =>
+    data.slice(0, 4).map((item) => (item.embedding === bad ? { ...item, embedding: [0, 0] } : item));
+  const { found, stderr } = await scene.ask(['ZX4471']);
+  expect(found[0]).toContain('parts');
+  expect(stderr).toContain('The passage parts.md#Policy is found by its words alone.');
+  expect(await scene.stored()).toBe(scene.passages);
+  expect(scene.results()[0]?.usage.inputTokens).toBeGreaterThan(scene.server.embedded().length * TOKENS_A_TEXT);
 });
 
 test("passages count against the batch's budget and not a task's, and never wait for the Batch API", async () => {

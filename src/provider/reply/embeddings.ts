@@ -13,14 +13,23 @@ export function embeddingsUsage(given: JsonObject, bytes: number, fields: UsageF
   return readUsage({ usage }, bytes, { role: 'assistant', content: null }, fields);
 }
 
-/** Undefined unless each of the texts has one vector, and all are of one length. */
+/**
+ * Undefined if it is no list of embeddings. It is `unfinished`, and so booked but not used, unless each of the texts has
+ * one vector and all are of one length.
+ */
 export function readEmbeddings({ data }: JsonObject, texts: number): Omit<ModelReply, 'model'> | undefined {
-  if (!Array.isArray(data) || data.length !== texts) return undefined;
+  if (!Array.isArray(data) || !data.some((item) => isEmbedding(membersOf(item).embedding))) return undefined;
   const byIndex = new Map(data.map(membersOf).map(({ index, embedding }, place) => [index ?? place, embedding]));
   const vectors = data.map((_, index) => vectorIn(byIndex.get(index)));
-  if (!vectors.every((vector) => vector && vector.length === vectors[0]?.length)) return undefined;
+  if (data.length !== texts || !vectors.every((vector) => vector && vector.length === vectors[0]?.length))
+    return { message: { role: 'assistant', content: null }, finish: 'unfinished' };
   return { message: { role: 'assistant', content: vectors.join('\n') }, finish: 'stop' };
 }
+
+/** JSON has no NaN, so servers write null for it. */
+const isEmbedding = (value: Json | undefined): boolean =>
+  typeof value === 'string' ||
+  (Array.isArray(value) && value.every((each) => each === null || typeof each === 'number'));
 
 /** A server that does not know `encoding_format` answers with numbers. */
 function vectorIn(embedding: Json | undefined): string | undefined {

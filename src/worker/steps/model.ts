@@ -57,7 +57,11 @@ export async function modelStep(
     const last = past.at(-1);
     const shortened = last?.type === 'reply' && !last.pack && shortenedPrompt(job, request, last);
     if (shortened) throw new TaskError('context_length', shortened);
-    if (last?.type === 'reply' && last.nextCap === undefined && !last.pack?.nextSize) return last.reply;
+    if (last?.type === 'reply' && last.nextCap === undefined && !last.pack?.nextSize) {
+      if (model.api !== 'embeddings' || last.reply.finish !== 'unfinished') return last.reply;
+      const message = `Model '${last.reply.model}' gave no usable vector for the text, such as one of zeros or with a value that is no number. Change the text or the model, then retry.`;
+      throw new TaskError('invalid_output', message);
+    }
     if (last?.type === 'miss' && last.final)
       throw last.provider ? new ProviderRefusal(last, last.provider) : new TaskError(last.code, last.message);
     // Whoever caught that error, as the router does for its classifier, must not send the same text anywhere else.
