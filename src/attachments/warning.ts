@@ -1,6 +1,6 @@
 import type { Emit } from '../core/events.js';
 import type { Job } from '../core/job.js';
-import { PIPELINES } from '../job/pipelines.js';
+import { PIPELINES } from '../core/pipelines.js';
 import { compiledTemplatesOf, isModelStage } from '../job/stages.js';
 import type { Subject } from '../router/index.js';
 import { textOf } from '../util/json.js';

@@ -3,10 +3,10 @@
 import type { RowAttachments } from '../core/attachment.js';
 import type { Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Settings } from '../core/settings.js';
 import { isFinished, type NewTask, type TaskRef } from '../core/task.js';
 import { hashOf } from '../job/fields.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { jobForRow } from '../job/prompt.js';
 import { LOCAL } from '../job/tuning.js';
 import type { Batch } from '../records/batch.js';

@@ -1,6 +1,6 @@
+import { factsOf } from '../core/pipelines.js';
 import type { JobSettings, Settings } from '../core/settings.js';
 import { speaksInText } from '../job/models.js';
-import { factsOf } from '../job/pipelines.js';
 import { answerStage, isModelStage } from '../job/stages.js';
 import { fallbackChain } from './models.js';
 

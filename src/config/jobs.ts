@@ -1,6 +1,6 @@
 import type { Rule, Stage, Tiers } from '../core/job.js';
+import { factsOf } from '../core/pipelines.js';
 import type { JobSettings, Settings } from '../core/settings.js';
-import { factsOf } from '../job/pipelines.js';
 import { answerStage, isModelStage } from '../job/stages.js';
 import { compileSchema } from '../schema/index.js';
 import { compileTemplate } from '../template/template.js';

@@ -1,6 +1,6 @@
+import { factsOf } from '../core/pipelines.js';
 import type { ModelSettings, Settings } from '../core/settings.js';
 import { dialectOf } from '../job/models.js';
-import { factsOf } from '../job/pipelines.js';
 import { listed } from '../util/suggest.js';
 import { complainOfReserved } from './names.js';
 import type { Problem } from './problems.js';

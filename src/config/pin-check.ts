@@ -1,6 +1,6 @@
 import { UsageError } from '../core/errors.js';
 import type { Job, ToolDeclaration, ToolStage } from '../core/job.js';
-import { factsOf } from '../job/pipelines.js';
+import { factsOf } from '../core/pipelines.js';
 import { knowledgeBasesOf, retrieversOf } from '../job/retrievers.js';
 import { isModelStage, stageJob, toolsNamed } from '../job/stages.js';
 import { membersOf } from '../schema/index.js';

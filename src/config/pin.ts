@@ -1,10 +1,10 @@
 import { UsageError } from '../core/errors.js';
 import type { Job, Model, ToolDeclaration } from '../core/job.js';
 import type { Rates } from '../core/money.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { JobSettings, Settings } from '../core/settings.js';
 import { jobFieldsOf, modelFieldsOf, needsOf } from '../job/fields.js';
 import { checkPack } from '../job/pack.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { isModelStage, toolsNamed } from '../job/stages.js';
 import { listed, suggest } from '../util/suggest.js';
 import { fallbackChain } from './models.js';

@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.js';
 import type { Stage } from '../core/job.js';
 import type { Json } from '../core/json.js';
-import { factsOf } from '../job/pipelines.js';
+import { factsOf } from '../core/pipelines.js';
 import { answerStage, partNameOf, sourceOf, templatesOf } from '../job/stages.js';
 import { mayBeRounded } from '../schema/arguments.js';
 import { compileTemplate } from '../template/template.js';

@@ -1,10 +1,10 @@
 // Where a retry takes a task up: which of its steps stand, and which finished side effects a changed job could repeat.
 
 import type { Job, Stage } from '../core/job.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Failure } from '../core/result.js';
 import { FAILED_PART } from '../job/fan-out.js';
 import { hashOf } from '../job/fields.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { isModelStage, stageJob, variablesOf } from '../job/stages.js';
 import { currentEntries, type JournalEntry, type ToolIntent, type ToolOutcome } from '../records/journal.js';
 import { SCOPE } from '../solve/step-names.js';

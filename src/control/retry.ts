@@ -1,10 +1,10 @@
 import type { Job } from '../core/job.js';
+import { PIPELINES } from '../core/pipelines.js';
 import { Refusal } from '../core/refusal.js';
 import type { Change, FinishedState, StoredTask } from '../core/task.js';
 import { isFinished, UNFINISHED_STATES } from '../core/task.js';
 import type { Engine } from '../engine/engine.js';
 import { laneOf, modelNamed } from '../job/models.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { promptFor, promptMark } from '../job/prompt.js';
 import type { Admit } from '../producer/check.js';
 import { type Batch, batchTable, NoSuchBatch, noSuchBatch, readBatch } from '../records/batch.js';

@@ -2,9 +2,9 @@
 
 import type { Job } from '../core/job.js';
 import type { Nanos } from '../core/money.js';
+import { PIPELINES, pipelinesOf } from '../core/pipelines.js';
 import type { Counters, Queue } from '../core/task.js';
 import { BUDGET_LANE } from '../job/models.js';
-import { PIPELINES, pipelinesOf } from '../job/pipelines.js';
 import { LOCAL } from '../job/tuning.js';
 import type { Batch } from '../records/batch.js';
 import { affordable, type Budget, type Experience } from './budget.js';

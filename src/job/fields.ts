@@ -1,8 +1,8 @@
 // What each field of a job and of a model means for its identity, and which workers understand it.
 import type { Job, Model } from '../core/job.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Settings } from '../core/settings.js';
 import { digest } from '../util/json.js';
-import { PIPELINES } from './pipelines.js';
 import { isModelStage } from './stages.js';
 
 /**

@@ -1,7 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import type { Job, Model } from '../core/job.js';
+import { PIPELINES } from '../core/pipelines.js';
 import { attaches } from './attachments.js';
-import { PIPELINES } from './pipelines.js';
 
 /** Far under what providers take. More would save next to no requests, and make each reply many megabytes. */
 const USUAL_TEXTS_TO_EMBED = 256;

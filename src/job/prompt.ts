@@ -1,13 +1,13 @@
 import { messageOf, TaskError } from '../core/errors.js';
 import type { EarlierTask, Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Known } from '../records/transcript.js';
 import { compileTemplate } from '../template/template.js';
 import { digest } from '../util/json.js';
 import { memoize } from '../util/memoize.js';
 import { markRemoved } from '../util/removed.js';
 import { textToRoute } from './forwarded.js';
-import { PIPELINES } from './pipelines.js';
 import { isModelStage } from './stages.js';
 
 const templateOf = memoize((job: Job) => compileTemplate(job.prompt ?? ''));

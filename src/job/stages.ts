@@ -1,8 +1,8 @@
 import type { Job, JsonSchema, ModelStage, Stage, ToolDeclaration } from '../core/job.js';
 import type { Json, JsonObject } from '../core/json.js';
+import { PIPELINES } from '../core/pipelines.js';
 import { compileTemplate, type Template } from '../template/template.js';
 import { memoize } from '../util/memoize.js';
-import { PIPELINES } from './pipelines.js';
 
 export const isModelStage = (stage: Stage): stage is ModelStage => 'prompt' in stage;
 

@@ -1,6 +1,6 @@
 // A fallback, or a server that has put another model under an id, must not leave a batch with vectors that cannot be compared.
 
-import { embeds } from '../job/pipelines.js';
+import { embeds } from '../core/pipelines.js';
 import { Table } from '../records/table.js';
 import { decodeVector } from '../util/vector.js';
 import type { Feature } from '../worker/feature.js';

@@ -1,7 +1,8 @@
 // The label values that are known before any event. Prometheus sees no rise in a series that is born at 1, so each of
 // these starts at 0.
+
+import { pipelinesOf } from '../core/pipelines.js';
 import type { JobSettings, Settings } from '../core/settings.js';
-import { pipelinesOf } from '../job/pipelines.js';
 import { LOCAL } from '../job/tuning.js';
 
 /** A code that is not here is counted too, from its first failure on. */

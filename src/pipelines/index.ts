@@ -9,5 +9,5 @@ export { chain } from './chain.js';
 export type { Assignment, Check, DraftRequest, Exchange, Expectation, Rejection, Respondent } from './pipeline.js';
 export { checked, expecting, formatOf } from './requests.js';
 
-/** How each pipeline of job/pipelines.ts runs. */
+/** How each pipeline of core/pipelines.ts runs. */
 export const RUNNERS: Record<PipelineName, Pipeline> = { direct, rag, react, plan };

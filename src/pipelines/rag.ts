@@ -1,8 +1,8 @@
 import { TaskError } from '../core/errors.js';
 import type { Job, JsonSchema } from '../core/job.js';
 import type { Json } from '../core/json.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Run } from '../core/run.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { type Retriever, retrieversOf } from '../job/retrievers.js';
 import { compileSchema, reroot } from '../schema/index.js';
 import { memoize } from '../util/memoize.js';

@@ -3,9 +3,9 @@
 import type { Attached, RowAttachments } from '../core/attachment.js';
 import type { Json, JsonObject } from '../core/json.js';
 import type { Nanos } from '../core/money.js';
+import { embeds } from '../core/pipelines.js';
 import type { Failure, Result, Route } from '../core/result.js';
 import type { Change, NewTask, StoredTask, TaskRef } from '../core/task.js';
-import { embeds } from '../job/pipelines.js';
 import { isJsonObject } from '../util/json.js';
 import { numbersOf } from '../util/vector.js';
 import type { JournalEntry } from './journal.js';

@@ -1,7 +1,7 @@
 import type { Complexity, Job, PipelineName } from '../core/job.js';
 import type { Decision } from '../core/learned.js';
+import { factsOf, isRoutable, PIPELINES } from '../core/pipelines.js';
 import type { Run } from '../core/run.js';
-import { factsOf, isRoutable, PIPELINES } from '../job/pipelines.js';
 import { knowledgeBasesOf } from '../job/retrievers.js';
 import { isModelStage, stageJob } from '../job/stages.js';
 import { tierJobs } from '../job/tuning.js';

@@ -1,8 +1,8 @@
 import type { Complexity, Job } from '../core/job.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { Route, Solution } from '../core/result.js';
 import type { Run } from '../core/run.js';
 import { attachmentsFor } from '../job/attachments.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { type Assignment, checked, expecting, RUNNERS } from '../pipelines/index.js';
 import { type Choice, learnedDecision, leavesModelOpen, route } from '../router/index.js';
 import { withAttachments } from './attachments.js';

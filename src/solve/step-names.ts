@@ -1,6 +1,6 @@
 // The names that solving gives to steps, and what can be read back from them. Journals hold them, so they never change.
 import type { Job } from '../core/job.js';
-import { PIPELINES } from '../job/pipelines.js';
+import { PIPELINES } from '../core/pipelines.js';
 import type { JournalEntry } from '../records/journal.js';
 
 /** In brackets, so that a stage or a step of the user's may be called `audit`. */

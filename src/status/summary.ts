@@ -1,10 +1,10 @@
+import { PIPELINES } from '../core/pipelines.js';
 import type { Counters } from '../core/task.js';
 import { UNFINISHED_STATES } from '../core/task.js';
 import { type BatchState, bindingBudget } from '../flow/batch-state.js';
 import type { Budget } from '../flow/budget.js';
 import type { GateReading } from '../flow/reading.js';
 import { laneOf, modelNamed } from '../job/models.js';
-import { PIPELINES } from '../job/pipelines.js';
 import { LOCAL } from '../job/tuning.js';
 import { toUsd } from '../pricing/money.js';
 import { noSuchBatch } from '../records/batch.js';

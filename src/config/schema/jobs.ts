@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { GROUPINGS } from '../../core/job.js';
 import type { Json } from '../../core/json.js';
-import { ROUTABLE_PIPELINES } from '../../job/pipelines.js';
+import { ROUTABLE_PIPELINES } from '../../core/pipelines.js';
 import { isJsonObject } from '../../util/json.js';
 import { hookSchema } from './hook.js';
 import {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ROUTABLE_PIPELINES } from '../../job/pipelines.js';
+import { ROUTABLE_PIPELINES } from '../../core/pipelines.js';
 import { check, type Names, oneOrMany, reference, section, text } from './parts.js';
 
 const length = z.int().nonnegative();

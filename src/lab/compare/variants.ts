@@ -3,10 +3,10 @@
 import { chooseJob, pinJob, toolEntriesOf } from '../../config/pin.js';
 import { UsageError } from '../../core/errors.js';
 import type { Job } from '../../core/job.js';
+import { PIPELINES, ROUTABLE_PIPELINES } from '../../core/pipelines.js';
 import type { JobSettings, Settings } from '../../core/settings.js';
 import type { Engine } from '../../engine/engine.js';
 import { jobFieldsOf, needsOf } from '../../job/fields.js';
-import { PIPELINES, ROUTABLE_PIPELINES } from '../../job/pipelines.js';
 import { isModelStage } from '../../job/stages.js';
 import { lookUpPrice } from '../../pricing/price-table.js';
 import { fingerprintOf } from '../../submit/identity.js';

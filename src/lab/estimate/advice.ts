@@ -1,9 +1,9 @@
 // What each way of cutting the bill would save on this file, against the job as it would run now.
 import type { Model } from '../../core/job.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { Settings } from '../../core/settings.js';
 import { hasBatchApi } from '../../job/models.js';
 import { packObstacleOf } from '../../job/pack.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { tierAskedOf } from '../../pricing/money.js';
 import { ALWAYS_CACHED_TOKENS, leastTokensMarked } from '../../provider/request/prompt-cache.js';
 import { WITHOUT_FLEX } from '../../quirks/model-ids.js';

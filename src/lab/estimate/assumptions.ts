@@ -1,6 +1,6 @@
 import type { Job } from '../../core/job.js';
+import { factsOf } from '../../core/pipelines.js';
 import { attaches } from '../../job/attachments.js';
-import { factsOf } from '../../job/pipelines.js';
 import { isModelStage, stageJob } from '../../job/stages.js';
 import { AGENT_CALLS, PASSAGE_TOKENS, TOOL_RESULT_TOKENS } from './calls.js';
 import { ARRAY_ITEMS, answerTokens, BYTES_PER_TOKEN, type Range } from './tokens.js';

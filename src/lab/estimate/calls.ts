@@ -2,8 +2,8 @@
 
 import type { Attachment } from '../../core/attachment.js';
 import type { Job } from '../../core/job.js';
+import { isRoutable, PIPELINES, type PipelineFacts } from '../../core/pipelines.js';
 import { attaches } from '../../job/attachments.js';
-import { isRoutable, PIPELINES, type PipelineFacts } from '../../job/pipelines.js';
 import { jobForRow } from '../../job/prompt.js';
 import { isModelStage, partNameOf, stageJob } from '../../job/stages.js';
 import { LOCAL, tierJobs } from '../../job/tuning.js';

@@ -1,10 +1,10 @@
 import type { Dialect, TokenCharge } from '../../core/dialect.js';
 import type { Job, Model } from '../../core/job.js';
 import type { Json, JsonObject } from '../../core/json.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { ModelRequest } from '../../core/run.js';
 import type { ProviderSettings } from '../../core/settings.js';
 import { dialectOf } from '../../job/models.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { asTextBytes } from '../../quirks/attachment-tokens.js';
 import { unboxNumbers } from '../../util/exact-json.js';
 import { mergeFields } from '../../util/json.js';

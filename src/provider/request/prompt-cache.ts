@@ -2,9 +2,9 @@
 // far less, so only what will be sent again is marked.
 import type { Job, Model } from '../../core/job.js';
 import type { Json, JsonObject } from '../../core/json.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { ModelRequest } from '../../core/run.js';
 import type { ProviderSettings } from '../../core/settings.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { isModelStage } from '../../job/stages.js';
 import { fixedOpening } from '../../template/template.js';
 import { digest, isJsonObject } from '../../util/json.js';

@@ -1,10 +1,10 @@
 // Chooses a call's output cap. A call needs one to have a worst case, so under a budget it gets one.
 
 import type { Model } from '../../core/job.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { ModelRequest } from '../../core/run.js';
 import { moneyLeft } from '../../flow/budget.js';
 import { FIRST_OUTPUT_CAP, isCapKnown, learnedCaps, OUTPUT_CAPS } from '../../flow/output-cap.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { toNanos } from '../../pricing/money.js';
 import { asTextBytes } from '../../quirks/attachment-tokens.js';
 import type { Miss, Reply } from '../../records/journal.js';

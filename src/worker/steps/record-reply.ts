@@ -3,10 +3,10 @@
 import type { CallOutcome, PackPlace } from '../../core/call.js';
 import type { Model } from '../../core/job.js';
 import type { Nanos, Price, Usage } from '../../core/money.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { ModelRequest } from '../../core/run.js';
 import { FIRST_OUTPUT_CAP, lessonOf, nextOutputCap } from '../../flow/output-cap.js';
 import { modelNamed } from '../../job/models.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { billOf, costAtPrice, portionOf, priceServed, priceUnder, tierAskedOf } from '../../pricing/money.js';
 import type { Intent, Reply } from '../../records/journal.js';
 import { answeredCounter, countsCall } from '../../records/ledger.js';

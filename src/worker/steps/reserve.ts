@@ -2,13 +2,13 @@
 
 import type { Model } from '../../core/job.js';
 import type { Nanos, Usage } from '../../core/money.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { Failure } from '../../core/result.js';
 import type { Counters, EntryWrite } from '../../core/task.js';
 import { experienceOf } from '../../flow/batch-state.js';
 import { type Budget, moneyLeft, terms } from '../../flow/budget.js';
 import { awaitsProbes, FIRST_OUTPUT_CAP, MOST_PROBES } from '../../flow/output-cap.js';
 import { BUDGET_LANE, laneOf } from '../../job/models.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import {
   ceilingCostOf,
   costAtPrice,

@@ -2,11 +2,11 @@
 // is sent again when another row has been answered, or none is left to try, and that second refusal is its own.
 
 import type { CallFailure } from '../../core/call.js';
+import { PIPELINES } from '../../core/pipelines.js';
 import type { ModelRequest } from '../../core/run.js';
 import { intervalMs } from '../../flow/pace.js';
 import { explainRefusalStop, noteRefusal, wordingOf } from '../../flow/same-refusal.js';
 import { laneOf, modelNamed } from '../../job/models.js';
-import { PIPELINES } from '../../job/pipelines.js';
 import { updateBatch } from '../../records/batch.js';
 import type { Miss, Reply } from '../../records/journal.js';
 import type { TaskContext } from '../context.js';

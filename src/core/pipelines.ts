@@ -1,5 +1,5 @@
 // What each pipeline is. No other code asks for one by its name: it reads these facts. How each runs is in pipelines/.
-import type { Job, PipelineName } from '../core/job.js';
+import type { Job, PipelineName } from './job.js';
 
 export interface PipelineFacts {
   /** The first store format whose workers can run it. */
