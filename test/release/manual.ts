@@ -11,7 +11,7 @@ const pagesIn = (folder: string): string[] =>
     .map((name) => `${folder}/${name}`);
 
 export const GUIDES = pagesIn('docs/guides');
-export const PAGES = ['README.md', ...pagesIn('docs'), ...GUIDES];
+export const PAGES = ['README.md', 'CHANGELOG.md', ...pagesIn('docs'), ...GUIDES];
 export const textOf = (page: string): string => readFileSync(join(ROOT, page), 'utf8');
 export const proseOf = (page: string): string => textOf(page).replace(FENCE, '');
 
