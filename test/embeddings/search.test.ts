@@ -103,8 +103,7 @@ test('after a kill, only the calls that were in flight are made again', async ()
   scene.server.before = ({ input }) => (input.length > 1 && ++calls > 2 ? never.opened : undefined);
   scene.write('in.jsonl', [{ text: 'my parcel' }]);
   const run = scene.start(RUN);
-  // Four go at once, so the sixth follows the second's reply.
-  await until(() => calls === 6);
+  await until(async () => calls > 2 && (await scene.stored()) === 2 * 96);
   await run.signal('SIGKILL');
   scene.server.before = () => undefined;
   expect((await scene.cli(RUN)).code).toBe(0);
