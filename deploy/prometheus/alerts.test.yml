@@ -43,7 +43,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { severity: critical, job: busy }
-            exp_annotations: { summary: "Tasks are queued and no worker is alive." }
+            exp_annotations: { summary: "Tasks are queued and no worker is running." }
 
   - name: a refused account, but not a full quota
     interval: 1m
@@ -219,3 +219,79 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job_name: triage }
             exp_annotations: { summary: "The strong model disagrees with 20% of the audits of triage." }
+
+  - name: a queue that one process cannot read, but not for one scrape
+    interval: 1m
+    input_series:
+      - { series: 'millrace_bullmq_up{job_name="reply",instance="a"}', values: 1x8 }
+      - { series: 'millrace_bullmq_up{job_name="reply",instance="b"}', values: 1 0 1 1 0x4 }
+    alert_rule_test:
+      - { alertname: MillraceQueueUnreachable, eval_time: 3m }
+      - alertname: MillraceQueueUnreachable
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, job_name: reply }
+            exp_annotations: { summary: "The BullMQ queue of reply cannot be read." }
+
+  - name: a queue that stands still, but not a long one or one of delayed jobs
+    interval: 1m
+    input_series:
+      - { series: 'millrace_bullmq_jobs{job_name="stuck",state="waiting",instance="a"}', values: 4x15 }
+      - { series: 'millrace_bullmq_jobs{job_name="stuck",state="waiting",instance="b"}', values: 4x15 }
+      - { series: 'millrace_tasks_total{job_name="stuck"}', values: 9x15 }
+      - { series: 'millrace_bullmq_jobs{job_name="long",state="waiting"}', values: 5000x15 }
+      - { series: 'millrace_tasks_total{job_name="long"}', values: 0+10x15 }
+      - { series: 'millrace_bullmq_jobs{job_name="later",state="delayed"}', values: 4x15 }
+    alert_rule_test:
+      - { alertname: MillraceQueueStalled, eval_time: 9m }
+      - alertname: MillraceQueueStalled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, job_name: stuck }
+            exp_annotations: { summary: "stuck finishes nothing, with 4 waiting in its BullMQ queue." }
+
+  - name: a batch that is set aside again and again, but not one that was mended
+    interval: 20s
+    input_series:
+      - { series: 'millrace_set_aside_batches{job_name="broken"}', values: 1 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 }
+      - { series: 'millrace_set_aside_batches{job_name="mended"}', values: 1x6 0x12 }
+    alert_rule_test:
+      - { alertname: MillraceBatchSetAside, eval_time: 4m }
+      - alertname: MillraceBatchSetAside
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job_name: broken }
+            exp_annotations: { summary: "A fault has stopped 1 of the batches of broken." }
+
+  - name: a thread that is held up, but not an old file that moves
+    interval: 1m
+    input_series:
+      - { series: 'millrace_oldest_thread_wait_seconds{job_name="desk",source="live"}', values: 0+60x25 }
+      - { series: 'millrace_tasks_total{job_name="desk"}', values: 0+10x25 }
+      - { series: 'millrace_oldest_thread_wait_seconds{job_name="stuck",source="batch"}', values: 0+60x25 }
+      - { series: 'millrace_tasks_total{job_name="stuck"}', values: 9x25 }
+      - { series: 'millrace_oldest_thread_wait_seconds{job_name="moving",source="batch"}', values: 0+60x25 }
+      - { series: 'millrace_tasks_total{job_name="moving"}', values: 0+10x25 }
+    alert_rule_test:
+      - { alertname: MillraceThreadStalled, eval_time: 20m }
+      - alertname: MillraceThreadStalled
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: { severity: warning, job_name: desk }
+            exp_annotations: { summary: "A task of desk has waited 22m 0s in its thread." }
+          - exp_labels: { severity: warning, job_name: stuck }
+            exp_annotations: { summary: "A task of stuck has waited 22m 0s in its thread." }
+
+  - name: calls over a limit, unless a person decides soon
+    interval: 1m
+    input_series:
+      - { series: 'millrace_tool_limit_calls_waiting{tool="refund",instance="a"}', values: 2x12 }
+      - { series: 'millrace_tool_limit_calls_waiting{tool="refund",instance="b"}', values: 2x12 }
+      - { series: 'millrace_tool_limit_calls_waiting{tool="credit"}', values: 1x8 0x4 }
+    alert_rule_test:
+      - { alertname: MillraceToolLimitReached, eval_time: 9m }
+      - alertname: MillraceToolLimitReached
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, tool: refund }
+            exp_annotations: { summary: "The daily limit of refund holds 2 of its calls for a person." }

@@ -21,7 +21,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: Tasks are queued and no worker is alive.
+          summary: Tasks are queued and no worker is running.
 
       - alert: MillraceAccountError
         expr: max by (job, model) (millrace_binding_limit{limit="account"}) == 1
@@ -36,6 +36,50 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "A live task of {{ $labels.job_name }} has waited {{ $value | humanizeDuration }}."
+
+      - alert: MillraceQueueUnreachable
+        expr: min by (job, job_name) (millrace_bullmq_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The BullMQ queue of {{ $labels.job_name }} cannot be read."
+
+      - alert: MillraceQueueStalled
+        expr: |
+          max by (job, job_name) (millrace_bullmq_jobs{state="waiting"}) > 0
+          unless sum by (job, job_name) (rate(millrace_tasks_total[5m])) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job_name }} finishes nothing, with {{ $value }} waiting in its BullMQ queue."
+
+      # A worker tries such a batch again every half minute, and the gauge may drop to 0 while it does.
+      - alert: MillraceBatchSetAside
+        expr: max by (job, job_name) (max_over_time(millrace_set_aside_batches[1m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A fault has stopped {{ $value }} of the batches of {{ $labels.job_name }}."
+
+      # A file's rows are as old as their batch, so their age means a stall only if nothing finishes.
+      - alert: MillraceThreadStalled
+        expr: |
+          max by (job, job_name) (millrace_oldest_thread_wait_seconds{source="live"}) > 900
+          or (
+            max by (job, job_name) (millrace_oldest_thread_wait_seconds{source="batch"}) > 900
+            unless sum by (job, job_name) (rate(millrace_tasks_total[15m])) > 0
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A task of {{ $labels.job_name }} has waited {{ $value | humanizeDuration }} in its thread."
+
+      - alert: MillraceToolLimitReached
+        expr: max by (job, tool) (millrace_tool_limit_calls_waiting) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The daily limit of {{ $labels.tool }} holds {{ $value }} of its calls for a person."
 
       - alert: MillraceBacklogStalled
         expr: |

@@ -4,7 +4,7 @@ import type { RowAttachments } from '../core/attachment.js';
 import type { Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';
 import { PIPELINES } from '../core/pipelines.js';
-import type { Settings } from '../core/settings.js';
+import type { JobSettings, Settings } from '../core/settings.js';
 import { isFinished, type NewTask, type TaskRef } from '../core/task.js';
 import { hashOf } from '../job/fields.js';
 import { jobForRow } from '../job/prompt.js';
@@ -187,7 +187,7 @@ export class FirstRows {
 }
 
 /** Code of the user's own, like a tool, may depend on more than we can see. A thread's answer depends on its past, and one under a target on its batch. */
-function usesCache(job: Job, batch: Pick<Batch, 'live'>): boolean {
+export function usesCache(job: Job | JobSettings, batch: Pick<Batch, 'live'>): boolean {
   return (
     job.cache !== false &&
     !job.thread &&

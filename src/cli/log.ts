@@ -78,7 +78,7 @@ export function logger(level: string): Emit {
       const { level, message, ...ids } = fields;
       log[level](ids, message);
     } else if ('status' in fields) {
-      const { error, route, cost, allStrong: _, ...rest } = fields;
+      const { error, route, cost, allStrong: _, cacheSaving: __, ...rest } = fields;
       const line = { ...rest, model: route?.modelId, pipeline: route?.pipeline, code: error?.code, costNanoUsd: cost };
       log[error ? 'warn' : 'info']({ ...line, cause: error && causeOf(error, fields.task) }, 'task finished');
     } else if ('outcome' in fields) log[fields.outcome === 'gave_up' ? 'error' : 'info'](fields, 'webhook attempted');

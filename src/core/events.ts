@@ -21,7 +21,13 @@ interface CallEvent extends TaskEvent {
 
 /** What a worker reports. Metrics and logs are both fed from these. */
 export type WorkerEvent =
-  | (CallEvent & { type: 'reply'; usage: Usage; cost: Nanos | null })
+  | (CallEvent & {
+      type: 'reply';
+      usage: Usage;
+      cost: Nanos | null;
+      /** Negative for a call that paid more to write to the provider's cache than it gained by reading. */
+      promptCacheSaving?: Nanos;
+    })
   | (CallEvent & { type: 'miss'; failure: CallFailure })
   | (TaskEvent & { type: 'tool'; tool: string; seconds: number; ok: boolean })
   | (TaskEvent & {
@@ -31,6 +37,8 @@ export type WorkerEvent =
       cost: Nanos | null;
       allStrong: Nanos | null;
       error?: Failure;
+      /** Set where the cache answered: what that answer had cost, or null if that is not known. */
+      cacheSaving?: Nanos | null;
     })
   | (TaskEvent & { type: 'delivery'; outcome: 'delivered' | 'failed' | 'gave_up'; error?: string })
   /** Something that whoever runs the worker should know: why it waits, or that it goes on again. */

@@ -16,6 +16,8 @@ export interface ToolContext {
 /** What one call counts for against its tool's daily limit. */
 export interface LimitShare {
   counter: string;
+  /** The limit has a counter for each customer or the like. */
+  isOneOfMany: boolean;
   /** Undefined where the argument holds no number, so that a person must decide. */
   amount: number | undefined;
   most: number;

@@ -1,4 +1,4 @@
-import type { Settings, ToolPolicy } from '../core/settings.js';
+import type { Settings, ToolLimit, ToolPolicy } from '../core/settings.js';
 
 const MOST_NAME_CHARS = 64;
 
@@ -18,7 +18,14 @@ export const mcpToolName = (entry: string, tool: string): string =>
   `${entry}_${tool}`.replace(/[^\w-]/g, '_').slice(0, MOST_NAME_CHARS);
 
 /** The config's tools as models call them, with no server asked. */
-export const toolNamesIn = ({ tools }: Settings): string[] =>
+export const toolsIn = ({ tools }: Settings): { name: string; limit?: ToolLimit }[] =>
   Object.values(tools).flatMap((tool) =>
-    tool.type === 'mcp' ? Object.keys(tool.tools).map((name) => mcpToolName(tool.name, name)) : tool.name,
+    tool.type === 'mcp'
+      ? Object.entries(tool.tools).map(([name, own]) => ({
+          name: mcpToolName(tool.name, name),
+          limit: own.limit ?? tool.limit,
+        }))
+      : { name: tool.name, limit: tool.limit },
   );
+
+export const toolNamesIn = (settings: Settings): string[] => toolsIn(settings).map(({ name }) => name);

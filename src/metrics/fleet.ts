@@ -10,7 +10,7 @@ export function fleetMetrics(registry: Registry): (state: FleetState | null) => 
     return made;
   };
   const up = gauge('store_up', 'Whether this process could read the store for this scrape.', []);
-  const workers = gauge('workers', 'Living workers. Fleet-wide.', []);
+  const workers = gauge('workers', 'Running workers. Fleet-wide.', []);
   const tasks = gauge('queue_tasks', 'Unfinished tasks. Fleet-wide.', ['job_name', 'state']);
   const quota = gauge(
     'quota_used_ratio',
@@ -34,6 +34,15 @@ export function fleetMetrics(registry: Registry): (state: FleetState | null) => 
     'The age of the oldest unfinished task that needs no person. Fleet-wide.',
     ['job_name', 'source'],
   );
+  const oldestInThread = gauge(
+    'oldest_thread_wait_seconds',
+    'The age of the oldest task that waits behind an earlier one of its thread. Fleet-wide.',
+    ['job_name', 'source'],
+  );
+  const limitUsed = gauge('tool_limit_used_ratio', "The share used of a tool's daily limit. Fleet-wide.", ['tool']);
+  const overLimit = gauge('tool_limit_calls_waiting', 'Calls that a daily limit left to a person. Fleet-wide.', [
+    'tool',
+  ]);
   const approvals = gauge('approvals_waiting', 'Tool calls that wait for a person. Fleet-wide.', ['job_name', 'kind']);
   const oldestApproval = gauge('oldest_approval_age_seconds', 'How long the first of those has waited. Fleet-wide.', [
     'job_name',
@@ -57,6 +66,11 @@ export function fleetMetrics(registry: Registry): (state: FleetState | null) => 
     for (const { job, batches } of state.setAside) setAside.set({ job_name: job }, batches);
     for (const { job, share } of state.budgetUsed) budgetUsed.set({ job_name: job }, share);
     for (const { job, source, seconds } of state.oldest) oldest.set({ job_name: job, source }, seconds);
+    for (const { job, source, seconds } of state.oldestInThread) oldestInThread.set({ job_name: job, source }, seconds);
+    for (const { tool, used, waiting } of state.toolLimits) {
+      if (used !== undefined) limitUsed.set({ tool }, used);
+      overLimit.set({ tool }, waiting);
+    }
     for (const { job, kind, count, oldestSeconds } of state.approvals) {
       approvals.set({ job_name: job, kind }, count);
       oldestApproval.set({ job_name: job, kind }, oldestSeconds);

@@ -36,6 +36,17 @@ export function instruments(registry: Registry) {
     allStrong: counter('all_strong_cost_usd', 'About what those tasks would have cost on the strong model alone.', [
       'job_name',
     ]),
+    // A counter cannot fall, so a saving that may be negative takes two.
+    promptCacheSaved: counter('prompt_cache_saved_usd', "What the provider's prompt cache took off calls.", [
+      'model',
+      'job_name',
+    ]),
+    promptCacheExtra: counter('prompt_cache_extra_usd', 'What it added to calls that mainly wrote to it.', [
+      'model',
+      'job_name',
+    ]),
+    cacheHits: counter('answer_cache_hits', 'Tasks that were answered from the cache, with no call.', ['job_name']),
+    cacheSaved: counter('answer_cache_saved_usd', 'What those answers had cost when they were made.', ['job_name']),
     audits: counter('audits', 'Cheaply routed tasks that the strong model checked.', ['job_name', 'outcome']),
     packs: counter('packs', 'Answered calls that several rows shared.', ['model', 'job_name']),
     packedRows: counter('packed_rows', 'Rows that got their answer from such a call.', ['model', 'job_name']),

@@ -11,6 +11,12 @@ export function queueMetrics(registry: Registry, engine: Engine): (patienceMs: n
     labelNames: ['job_name', 'state'],
     registers: [registry],
   });
+  const up = new Gauge({
+    name: 'millrace_bullmq_up',
+    help: "Whether this process could read a job's BullMQ queue for this scrape.",
+    labelNames: ['job_name'],
+    registers: [registry],
+  });
   return async (patienceMs) => {
     const reads = queuesOf(engine.settings).map(async ({ job, queue }) => {
       const { depthOf } = await import('../bullmq/depth.js');
@@ -19,7 +25,9 @@ export function queueMetrics(registry: Registry, engine: Engine): (patienceMs: n
     });
     const depths = await Promise.all(reads);
     jobs.reset();
-    for (const { job, counts } of depths)
+    for (const { job, counts } of depths) {
+      up.set({ job_name: job }, counts ? 1 : 0);
       for (const [state, count] of Object.entries(counts ?? {})) jobs.set({ job_name: job, state }, count);
+    }
   };
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import { openApprovals } from '../approvals/decide.js';
 import { UNFINISHED_STATES } from '../core/task.js';
 import type { Engine } from '../engine/engine.js';
 import { type BatchState, bindingBudget } from '../flow/batch-state.js';
@@ -12,7 +13,7 @@ import { groupBy } from '../util/group.js';
 import { fleetMetrics } from './fleet.js';
 import type { FleetState } from './fleet-state.js';
 import { queueMetrics } from './queues.js';
-import { oldestTasks, undeliveredWebhooks, waitingApprovals } from './waits.js';
+import { oldestInThreads, oldestTasks, toolLimits, undeliveredWebhooks, waitingApprovals } from './waits.js';
 import { workMetrics } from './work.js';
 
 export interface Metrics {
@@ -54,10 +55,11 @@ export async function fleetState(engine: Engine): Promise<FleetState> {
       [...states.flatMap(modelsOf), ...Object.values(settings.models)].map((model) => [model.id, model]),
     ).values(),
   ];
-  const [gates, oldest, approvals, webhooks] = await Promise.all([
+  const [gates, oldest, oldestInThread, approvals, webhooks] = await Promise.all([
     readGates(engine, models),
     oldestTasks(engine, jobs, states),
-    waitingApprovals(engine, jobs),
+    oldestInThreads(engine, states),
+    openApprovals(engine),
     undeliveredWebhooks(engine, jobs, states),
   ]);
   const today = await records.account(dayAccount(dayOf(records.now())));
@@ -82,7 +84,9 @@ export async function fleetState(engine: Engine): Promise<FleetState> {
       return shares.length > 0 ? [{ job, share: Math.max(...shares) }] : [];
     }),
     oldest,
-    approvals,
+    oldestInThread,
+    toolLimits: toolLimits(engine, approvals, today),
+    approvals: waitingApprovals(engine, jobs, approvals),
     webhooks,
     today: { costUsd: toUsd(today.cost ?? 0), budgetUsd: settings.dailyBudgetUsd },
   };

@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client';
+import { usesCache } from '../cache/cache.js';
 import type { Emit } from '../core/events.js';
 import type { Settings } from '../core/settings.js';
 import { FINISHED_STATES } from '../core/task.js';
@@ -35,6 +36,11 @@ export function workMetrics(registry: Registry, settings: Settings): Emit {
       meters.reasoning.inc({ model, job_name }, usage.reasoningTokens);
       if (event.cost !== null) meters.cost.inc({ model, job_name }, toUsd(event.cost));
       if (event.batched && event.cost !== null) meters.batchCost.inc({ model, job_name }, toUsd(event.cost));
+      if (event.promptCacheSaving) {
+        const saving = toUsd(event.promptCacheSaving);
+        meters.promptCacheSaved.inc({ model, job_name }, Math.max(0, saving));
+        meters.promptCacheExtra.inc({ model, job_name }, Math.max(0, -saving));
+      }
     } else if (event.type === 'finish') {
       const { job: job_name, status, route, error } = event;
       meters.tasks.inc({
@@ -44,6 +50,8 @@ export function workMetrics(registry: Registry, settings: Settings): Emit {
       });
       if (event.cost !== null) meters.taskCost.inc({ job_name }, toUsd(event.cost));
       if (event.cost !== null) meters.allStrong.inc({ job_name }, toUsd(event.allStrong ?? event.cost));
+      if (event.cacheSaving !== undefined) meters.cacheHits.inc({ job_name });
+      if (event.cacheSaving) meters.cacheSaved.inc({ job_name }, toUsd(event.cacheSaving));
       if (route?.audit) meters.audits.inc({ job_name, outcome: route.audit });
       if (error) meters.failures.inc({ job_name, code: error.code });
     } else if (event.type === 'tool') {
@@ -74,10 +82,16 @@ function startAtZero(meters: Instruments, settings: Settings): void {
       if (mostRowsOf(job, known) > 1)
         for (const meter of [meters.packs, meters.packedRows, meters.packSplits]) meter.inc({ model, job_name }, 0);
       // A cost that is not known is never shown as 0.
-      if (price) meters.cost.inc({ model, job_name }, 0);
+      if (price)
+        for (const cost of [meters.cost, meters.promptCacheSaved, meters.promptCacheExtra])
+          cost.inc({ model, job_name }, 0);
     }
     if (models.every(({ price }) => price))
       for (const cost of [meters.taskCost, meters.allStrong]) cost.inc({ job_name }, 0);
+    if (usesCache(job, {})) {
+      meters.cacheHits.inc({ job_name }, 0);
+      if (models.some(({ price }) => price)) meters.cacheSaved.inc({ job_name }, 0);
+    }
     for (const route of routesOf(settings, job)) {
       for (const status of FINISHED_STATES) meters.tasks.inc({ job_name, status, ...route }, 0);
     }

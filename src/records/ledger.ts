@@ -22,7 +22,7 @@ const namesOf = remembered((counter: string) => remembered((subject: string) => 
 
 export const dayOf = (now: number): string => dayNumbered(Math.floor(now / DAY_MS));
 export const dayAccount = namesOf('day');
-/** The day's counters of the tools' limits. Apart from its budgets, which every worker reads whole. */
+/** The counters of the tool limits that have a `by`. They are too many for the day's account, which is read whole. */
 export const limitAccount = namesOf('limits');
 /** A counter that is kept for each of something, such as `cost:gpt-6-luna`. */
 export const counterFor = (counter: string, subject: string): string => namesOf(counter)(subject);

@@ -2,6 +2,7 @@
 import { messageOf } from '../core/errors.js';
 import type { Json } from '../core/json.js';
 import type { ToolLimit } from '../core/settings.js';
+import type { Counters } from '../core/task.js';
 import type { Tool } from '../core/tool.js';
 import { digest } from '../util/json.js';
 import { keyTemplate } from './key-template.js';
@@ -11,6 +12,14 @@ const PARTS = 1_000_000;
 /** Keeps a counter's millionths below 2^53. */
 const MOST_PER_DAY = 1_000_000_000;
 const DECIMAL = /^-?\d+(\.\d+)?$/;
+
+/** A digest, so that the counter names no customer. */
+const counterOf = (tool: string, argument: string | undefined, subject = ''): string =>
+  digest(JSON.stringify([tool, argument, subject]));
+
+/** The share that is used of a limit without `by`, going by the day's account. An approved call can take it past 1. */
+export const shareUsed = (tool: string, { argument, perDay }: ToolLimit, today: Counters): number =>
+  perDay === 0 ? 1 : (today[counterOf(tool, argument)] ?? 0) / (perDay * PARTS);
 
 export function limitOf(tool: string, { argument, perDay, by }: ToolLimit): NonNullable<Tool['limit']> {
   if (!(typeof perDay === 'number' && perDay >= 0 && perDay <= MOST_PER_DAY))
@@ -26,8 +35,8 @@ export function limitOf(tool: string, { argument, perDay, by }: ToolLimit): NonN
     }
     const amount = argument === undefined ? PARTS : partsOf(args[argument]);
     return {
-      // A digest, so that the counter names no customer.
-      counter: digest(JSON.stringify([tool, argument, subject])),
+      counter: counterOf(tool, argument, subject),
+      isOneOfMany: by !== undefined,
       amount,
       most: Math.round(perDay * PARTS),
       reason: amount === undefined ? `it has no number to count against ${words}` : `it would pass ${words}`,

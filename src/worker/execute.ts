@@ -141,6 +141,7 @@ async function finish(context: TaskContext, status: FinishedState, outcome: Outc
     route,
     cost: ledger.totals.cost,
     allStrong,
+    cacheSaving: outcome.cached && entries.findLast((entry) => entry.type === 'cached')?.cost,
     error,
     job: name,
     batch,

@@ -1,21 +1,15 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { openEngine } from '../../src/app/open.js';
-import { loadSettings } from '../../src/config/load.js';
+import { expect, test, vi } from 'vitest';
 import { laneOf, modelNamed } from '../../src/job/models.js';
-import { fleetState } from '../../src/metrics/start.js';
-import { updateBatch } from '../../src/records/batch.js';
+import { fleetState, startMetrics } from '../../src/metrics/start.js';
+import { batchTable, updateBatch } from '../../src/records/batch.js';
 import { backends } from '../support/redis.js';
-import { openScene, rows } from '../support/scene.js';
+import { ECHO_JOB, openScene, rows } from '../support/scene.js';
+import { openSceneEngine } from './support.js';
 
 test.each(backends)('the oldest task is aged by its arrival, or else by its batch (%s)', async (backend) => {
   const scene = await openScene({ backend });
-  const { env } = scene;
   const mill = await scene.open();
-  const engine = await openEngine({
-    settings: await loadSettings({ file: scene.path('millrace.yaml') }, { env }),
-    env,
-  });
-  onTestFinished(() => engine.close());
+  const engine = await openSceneEngine(scene);
   const now = engine.records.now();
   const ages = async () =>
     Object.fromEntries((await fleetState(engine)).oldest.map(({ source, seconds }) => [source, seconds]));
@@ -38,4 +32,47 @@ test.each(backends)('the oldest task is aged by its arrival, or else by its batc
   expect(await ages()).toEqual({ live: 30, batch: 60 });
   await mill.cancel('young');
   expect(await ages()).toEqual({ live: 30, batch: 0 });
+});
+
+test('a batch whose record is lost is set aside, and has no age', async () => {
+  const scene = await openScene();
+  const engine = await openSceneEngine(scene);
+  await (await scene.open()).submit('echo', rows(2), { batch: 'lost' });
+  await engine.records.put(batchTable, 'lost', null);
+
+  const { setAside, oldest } = await fleetState(engine);
+  expect(setAside).toContainEqual({ job: '(unknown)', batches: 1 });
+  expect(oldest.filter(({ seconds }) => seconds > 0)).toEqual([]);
+});
+
+test.each(backends)('a scrape reads 50 tasks of a long thread at most (%s)', async (backend) => {
+  const scene = await openScene({ backend, config: { jobs: { chat: { ...ECHO_JOB, thread: { by: '{{ticket}}' } } } } });
+  const engine = await openSceneEngine(scene);
+  const messages = rows(300).map((row) => ({ ...row, ticket: 77 }));
+  await (await scene.open()).submit('chat', messages, { batch: 'chat' });
+  const { createdAt = 0 } = (await engine.records.get(batchTable, 'chat')) ?? {};
+  vi.spyOn(engine.records, 'now').mockReturnValue(createdAt + 40_000);
+  const pages = vi.spyOn(engine.records, 'pages');
+
+  expect((await fleetState(engine)).oldestInThread).toEqual([
+    { job: 'chat', source: 'live', seconds: 0 },
+    { job: 'chat', source: 'batch', seconds: 40 },
+  ]);
+  expect(pages.mock.calls).toEqual([['chat', { states: ['waiting'], limit: 50 }]]);
+});
+
+test('a limit for each customer names none, and a feature that is not used has no series', async () => {
+  const [each, all] = [{ perDay: 5, by: '{{customer}}' }, { perDay: 5 }];
+  const scene = await openScene({
+    config: {
+      tools: { desk: { type: 'mcp', command: 'desk', limit: all, tools: { close: {}, refund: { limit: each } } } },
+      jobs: { echo: { ...ECHO_JOB, cache: false } },
+    },
+  });
+  const text = await startMetrics(await openSceneEngine(scene)).text();
+  expect(text.match(/^millrace_(tool_limit|answer_cache|oldest_thread|pack|bullmq).*/gm)).toEqual([
+    'millrace_tool_limit_used_ratio{tool="desk_close"} 0',
+    'millrace_tool_limit_calls_waiting{tool="desk_close"} 0',
+    'millrace_tool_limit_calls_waiting{tool="desk_refund"} 0',
+  ]);
 });

@@ -4,6 +4,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { openEngine } from '../../src/app/open.js';
+import { loadSettings } from '../../src/config/load.js';
+import type { Engine } from '../../src/engine/engine.js';
 import { freePort } from '../support/ports.js';
 import { ROOT, type Scene, until } from '../support/scene.js';
 
@@ -27,6 +30,12 @@ export const readDashboards = (folder: string): Record<string, Dashboard> =>
   Object.fromEntries(readdirSync(folder).map((name) => [name, JSON.parse(readFileSync(join(folder, name), 'utf8'))]));
 
 export const alertRules = (): { alert: string; expr: string }[] => parse(readFileSync(ALERTS, 'utf8')).groups[0].rules;
+
+export async function openSceneEngine({ env, path }: Scene): Promise<Engine> {
+  const engine = await openEngine({ settings: await loadSettings({ file: path('millrace.yaml') }, { env }), env });
+  onTestFinished(() => engine.close());
+  return engine;
+}
 
 export interface Sample {
   labels: Record<string, string>;

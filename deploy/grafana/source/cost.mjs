@@ -21,6 +21,22 @@ export const cost = dashboard('cost', 'cost and routing', [
       `1000 * ${ratio(total('task_cost_usd_total'), total('tasks_total'))}`,
       { decimals: 2 },
     ),
+  ],
+  [
+    stat(
+      'Saved by prompt caching',
+      "In the time range, less what it cost to write to the provider's cache.",
+      USD,
+      `${total('prompt_cache_saved_usd_total')} - ${total('prompt_cache_extra_usd_total')}`,
+      { decimals: 2 },
+    ),
+    stat(
+      'Saved by the answer cache',
+      'In the time range: what the reused answers had cost.',
+      USD,
+      total('answer_cache_saved_usd_total'),
+      { decimals: 2 },
+    ),
     stat(
       'Saved by routing',
       'An estimate, against the strong model alone.',
@@ -60,7 +76,7 @@ export const cost = dashboard('cost', 'cost and routing', [
       },
       { stacked: true },
     ),
-    chart('Saving an hour', 'An estimate, against the strong model alone. It can be negative.', USD, {
+    chart('Saving an hour, by routing', 'An estimate, against the strong model alone. It can be negative.', USD, {
       '{{job_name}}': `${perHour('all_strong_cost_usd_total', 'job_name')} - ${perHour('task_cost_usd_total', 'job_name')}`,
     }),
     chart(
@@ -70,6 +86,17 @@ export const cost = dashboard('cost', 'cost and routing', [
       { '{{job_name}}': agreement('job_name') },
       { none: 'No audits' },
     ),
+  ],
+  [
+    chart('Saving an hour, by prompt caching', 'It is negative while the cache is written more than read.', USD, {
+      '{{job_name}}': `${perHour('prompt_cache_saved_usd_total', 'job_name')} - ${perHour('prompt_cache_extra_usd_total', 'job_name')}`,
+    }),
+    chart('Saving an hour, by the answer cache', 'What the reused answers had cost.', USD, {
+      '{{job_name}}': perHour('answer_cache_saved_usd_total', 'job_name'),
+    }),
+    chart('Tasks answered from the cache', 'As a share of finished tasks. Duplicate rows count.', 'percentunit', {
+      '{{job_name}}': ratio(rate('answer_cache_hits_total', 'job_name'), rate('tasks_total', 'job_name')),
+    }),
   ],
   [
     chart('Budget burn today', 'All work stops at the budget, until midnight UTC.', USD, {

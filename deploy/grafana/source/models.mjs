@@ -47,4 +47,23 @@ export const models = dashboard('models', 'models and quotas', [
       ),
     }),
   ],
+  [
+    chart(
+      'Rows answered by a pack',
+      'The average. It falls when packs go out part full or are split.',
+      'short',
+      { '{{job_name}}': ratio(rate('packed_rows_total', 'job_name'), rate('packs_total', 'job_name')) },
+      { none: 'No packs' },
+    ),
+    chart(
+      'Packs a minute',
+      'A pack is split when it is refused, cut off or unreadable.',
+      'short',
+      {
+        '{{job_name}} answered': `60 * ${rate('packs_total', 'job_name')}`,
+        '{{job_name}} split': `60 * ${rate('pack_splits_total', 'job_name')}`,
+      },
+      { none: 'No packs' },
+    ),
+  ],
 ]);

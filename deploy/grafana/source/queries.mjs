@@ -13,6 +13,9 @@ export const total = (name, by, filter) => over('sum', by, `increase(${series(na
 /** The highest of a fleet's gauges. */
 export const highest = (name, by, filter) => over('max', by, series(name, filter));
 
+/** 1 for each job whose BullMQ queue some process cannot read. */
+export const unreachable = `1 - ${over('min', 'job_name', series('bullmq_up'))}`;
+
 /** The sum of a fleet's gauges, each counted once. Ours are the labels to keep, since a scraper may add any others. */
 export const counted = (name, by, filter) => over('sum', by, highest(name, 'job_name, state, kind', filter));
 

@@ -1,5 +1,5 @@
 import { chart, dashboard, stat } from './layout.mjs';
-import { counted, highest, nonzero, quantile, rate, ratio, total } from './queries.mjs';
+import { counted, highest, nonzero, quantile, rate, ratio, total, unreachable } from './queries.mjs';
 
 export const queue = dashboard('queue', 'queue', [
   [
@@ -13,6 +13,8 @@ export const queue = dashboard('queue', 'queue', [
       ratio(total('tasks_total', '', 'status="failed"'), total('tasks_total')),
       { warn: 0.05 },
     ),
+  ],
+  [
     stat('Approvals waiting', '`millrace approvals` lists them.', 'short', counted('approvals_waiting'), { warn: 1 }),
     stat(
       'Webhooks given up',
@@ -21,11 +23,16 @@ export const queue = dashboard('queue', 'queue', [
       counted('webhooks', '', 'state="gave_up"'),
       { warn: 1 },
     ),
+    stat('Batches set aside', '`millrace status` gives the fault.', 'short', counted('set_aside_batches'), { warn: 1 }),
+    stat('BullMQ queues out of reach', 'Those that some process cannot read.', 'short', `sum(${unreachable})`, {
+      warn: 1,
+      none: 'No queues',
+    }),
   ],
   [
     chart(
       'Backlog by state',
-      'Leased: running. Delayed: backing off. Waiting: for a person.',
+      'Leased: running. Delayed: backing off. Waiting: for a person, a provider batch or another task.',
       'short',
       { '{{job_name}} {{state}}': counted('queue_tasks', 'job_name, state') },
       { stacked: true },
@@ -43,7 +50,14 @@ export const queue = dashboard('queue', 'queue', [
       'Waiting: no worker has taken them yet. Delayed: by the producer, or for a person or a budget.',
       'short',
       { '{{job_name}} {{state}}': counted('bullmq_jobs', 'job_name, state') },
-      { stacked: true },
+      { stacked: true, none: 'No queues' },
+    ),
+    chart(
+      'Longest wait in a thread',
+      'The age of the oldest task that waits behind an earlier one of its thread.',
+      's',
+      { '{{job_name}} {{source}}': highest('oldest_thread_wait_seconds', 'job_name, source') },
+      { none: 'No threads' },
     ),
   ],
   [
@@ -69,6 +83,22 @@ export const queue = dashboard('queue', 'queue', [
     chart('Age of the oldest approval', 'How long a person has been needed.', 's', {
       '{{job_name}}': highest('oldest_approval_age_seconds', 'job_name'),
     }),
+  ],
+  [
+    chart(
+      'Daily tool limits used',
+      'Since midnight UTC. A limit with `by` has no single share, and is left out.',
+      'percentunit',
+      { '{{tool}}': highest('tool_limit_used_ratio', 'tool') },
+      { none: 'No limits' },
+    ),
+    chart(
+      'Calls held by a tool limit',
+      'They wait for approval, also after midnight.',
+      'short',
+      { '{{tool}}': highest('tool_limit_calls_waiting', 'tool') },
+      { none: 'No limits' },
+    ),
   ],
   [
     chart('Webhooks not delivered', 'Pending ones are still being tried.', 'short', {

@@ -78,10 +78,12 @@ export function recordReply(
   }
   lease.record(entry);
 
+  let promptCacheSaving: Nanos | undefined;
   if (usage.cachedTokens || usage.cacheWriteTokens) {
     lease.count('promptCacheRead', usage.cachedTokens);
     lease.count('promptCacheWritten', usage.cacheWriteTokens ?? 0);
-    if (model.price) lease.count('promptCacheSaving', cacheSaving(usage, priceServed(model.price, usage, conditions)));
+    if (model.price) promptCacheSaving = cacheSaving(usage, priceServed(model.price, usage, conditions));
+    lease.count('promptCacheSaving', promptCacheSaving ?? 0);
   }
   if (request.purpose === 'route') lease.count('routeCost', cost ?? 0);
   if (entry.isFallback) {
@@ -96,6 +98,7 @@ export function recordReply(
     seconds: ms / 1000,
     usage,
     cost,
+    promptCacheSaving,
     batched: entry.batched,
     pack: entry.pack,
     job: tags.job,

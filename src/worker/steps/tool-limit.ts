@@ -1,6 +1,6 @@
 // A call's share of its tool's daily limit, reserved in the write that lets the call go out, as a budget's is.
 
-import { dayOf, limitAccount, type Tally } from '../../records/ledger.js';
+import { dayAccount, dayOf, limitAccount, type Tally } from '../../records/ledger.js';
 import type { TaskContext } from '../context.js';
 import type { Write } from '../lease.js';
 import type { ToolUse } from './tool-call.js';
@@ -13,8 +13,8 @@ export interface Reservation extends Pick<Write, 'tally' | 'ceilings'> {
 /** A call that a person approved is counted, but not held to the limit. */
 export function reservationFor({ records }: TaskContext, { share }: ToolUse, isApproved: boolean): Reservation {
   if (share?.amount === undefined) return {};
-  const { counter, amount, most } = share;
-  const account = limitAccount(dayOf(records.now()));
+  const { counter, amount, most, isOneOfMany } = share;
+  const account = (isOneOfMany ? limitAccount : dayAccount)(dayOf(records.now()));
   return {
     tally: { [account]: { [counter]: amount } },
     ceilings: isApproved ? undefined : [{ account, counter, most }],
