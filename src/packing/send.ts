@@ -199,8 +199,10 @@ function lossOfAll(rows: Rows): Loss {
 
 /** A server that cut the request down has not read every item. */
 function unlessShortened({ job }: TaskContext, { model, request }: PreparedCall, outcome: CallOutcome): CallOutcome {
-  if (!outcome.ok || model.api === 'embeddings') return outcome;
+  if (!outcome.ok) return outcome;
   const { reply, usage } = outcome;
   const isShortened = shortenedPrompt(job, request, { usage, reply: { ...reply, model: model.name } });
-  return isShortened ? { ...outcome, reply: { ...reply, finish: 'unfinished' } } : outcome;
+  return isShortened
+    ? { ...outcome, reply: { message: { role: 'assistant', content: null }, finish: 'unfinished' } }
+    : outcome;
 }

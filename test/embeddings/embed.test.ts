@@ -105,6 +105,15 @@ test('a vector of another length than `dimensions` is no success', async () => {
   expect(scene.results()[0]?.error?.message).toContain('gave a vector of 3 numbers, and not 8');
 });
 
+test('a text that the server cut down to its context gets no vector, and the rest of its call do', async () => {
+  const scene = await openEmbeddingScene({ config });
+  scene.server.tokensIn = (text) => Math.min(512, Math.ceil(text.length / 4));
+  scene.write('in.jsonl', [...rows(3), { text: 'The pump ran warm. '.repeat(1000) }]);
+  await scene.cli('run in.jsonl --out out.jsonl');
+  const ends = scene.results().map(({ status, error }) => error?.code ?? status);
+  expect(ends).toEqual(['succeeded', 'succeeded', 'succeeded', 'context_length']);
+});
+
 test('a reply with too few vectors or a bad one is booked, and only the row at fault fails, until it is retried', async () => {
   const scene = await openEmbeddingScene({ config });
   const input = rows(8);

@@ -27,6 +27,7 @@ export async function openEmbeddingScene({ config, ...options }: SceneOptions) {
     before: (_call: EmbeddingsCall): unknown => undefined,
     /** May change the reply's list. */
     data: (data: { index?: number; embedding: unknown }[]): unknown[] => data.toReversed(),
+    tokensIn: (_text: string) => TOKENS_A_TEXT,
     embedded: () => calls.flatMap(({ input, isBilled }) => (isBilled ? input : [])),
   };
   const origin = await serve(async (request, response) => {
@@ -39,7 +40,7 @@ export async function openEmbeddingScene({ config, ...options }: SceneOptions) {
       index,
       embedding: Buffer.from(Float32Array.from(vectorOf(text, body.dimensions)).buffer).toString('base64'),
     }));
-    const usage = { prompt_tokens: TOKENS_A_TEXT * data.length };
+    const usage = { prompt_tokens: body.input.reduce((sum, text) => sum + server.tokensIn(text), 0) };
     response.writeHead(error ? 400 : 200, { 'content-type': 'application/json' });
     response.end(JSON.stringify(error ? { error } : { data: server.data(data), usage }));
   });
