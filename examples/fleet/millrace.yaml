@@ -2,7 +2,7 @@
 # Sorts the tickets that tickets.mjs makes up. docs/guides/fleet.md runs it on several workers.
 
 models:
-  cheap: { model: gpt-6-luna, api: responses, reasoningEffort: none, rpm: 2400 } # for all workers together
+  cheap: { model: gpt-6-luna, api: responses, reasoningEffort: none, rpm: 1500 } # for all workers together
 
 jobs:
   triage:

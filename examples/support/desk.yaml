@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../millrace.schema.json
 # Answers a help desk's messages unattended: reads the order, refunds it where the policies say so, posts a reply and
-# marks the ticket. help-desk.mjs stands in for the help desk, and docs/help-desk.md goes through a day of it.
+# marks the ticket. help-desk.mjs stands in for the help desk, and docs/guides/help-desk.md goes through a day of it.
 
 models:
   cheap: { model: gpt-6-luna, api: responses, reasoningEffort: low }

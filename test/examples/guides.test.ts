@@ -19,7 +19,7 @@ import { findPostgres, startPostgres } from '../tools/postgres.js';
 import { install, openTerminal } from './terminal.js';
 
 const PORT = /(?<=localhost:|127\.0\.0\.1:|port[ =]|PORT=)\d{4}\b/g;
-const ID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-zA-Z.])[0-9a-f]{10,}\\b';
+const ID = 'live-\\d{4}-\\d\\d-\\d\\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-zA-Z.])[0-9a-f]{10,}\\b';
 const TIME = '\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?Z?';
 const DURATION = '\\b\\d+(?:\\.\\d+)? ?m?s\\b';
 const LOOKS =

@@ -4,9 +4,8 @@ import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
 import { parse as parseYaml } from 'yaml';
-import type { Approval, Summary } from '../../src/index.js';
 import { freePort } from '../support/ports.js';
-import { API_KEY, openScene, ROOT, type Scene, until } from '../support/scene.js';
+import { API_KEY, openScene, ROOT, type Scene } from '../support/scene.js';
 import { blocksOf, commandsIn, GUIDES, PAGES, textOf } from './manual.js';
 
 /** The scene's OPENAI_BASE_URL is its simulator. */
@@ -102,59 +101,6 @@ test('the file of docs/threads.md has its first row replaced', async () => {
   expect(ends).toEqual(['replaced', 'succeeded', 'succeeded']);
 });
 
-/** Ids, dates and amounts differ from run to run, and so does the order of tasks that run side by side. */
-const shapesOf = (printed: string): string[] =>
-  printed.split('\n').map((line) =>
-    line
-      .replace(/\b[0-9a-f]{10,12}\b|\d[\d,.]*/g, '0')
-      .replace(/ +/g, ' ')
-      .trim(),
-  );
-
-test('the day of docs/help-desk.md prints what it shows, and with a key reaches the help desk', async () => {
-  const scene = await openFolder('.');
-  const page = ['docs/help-desk.md'];
-  const [port, deskPort] = [String(await freePort()), String(await freePort())];
-  scene.write('desk.yaml', scene.read('desk.yaml').replaceAll('8090', deskPort));
-  scene.env.DESK_SECRET = 'a-secret-of-the-manual';
-  const open = async (text: string, env = {}) => {
-    const service = scene.start([...commandsIn(text)[0], '--port', port], env);
-    const desk = scene.node([/^node (\S+)/m.exec(text)[1]], {
-      DESK_PORT: deskPort,
-      MILLRACE_URL: `http://127.0.0.1:${port}`,
-    });
-    await desk.says('M-7: delivered');
-    return { service, desk };
-  };
-  const blocks = blocksOf('sh', page);
-  const realAt = blocks.findIndex(({ text }) => text.includes('OPENAI_API_KEY'));
-  const dryRun = await open(blocks[0].text);
-  const waiting = await until(async () => {
-    const { value } = await scene.json<Approval[]>('approvals --simulate');
-    const { value: summaries } = await scene.json<Summary[]>('status --simulate');
-    return value.length === 2 && summaries[0].tasks.pending === 2 && value;
-  });
-  const { id, task } = waiting.find(({ reason }) => !reason);
-  const names = { ID: id, TASK: task.replace(/\d+$/, '3') };
-  const commands = blocks.slice(1, realAt).flatMap(({ text }) => commandsIn(text));
-  let printed = await type(
-    scene,
-    commands.map((args) => args.map((word) => names[word] ?? word)),
-  );
-  printed += dryRun.desk.stderr;
-  await Promise.all([dryRun.service.signal('SIGTERM'), dryRun.desk.signal('SIGTERM')]);
-
-  const { desk } = await open(blocks[realAt].text, KEY);
-  await desk.says('status {"ticket":"T-78"');
-  await type(
-    scene,
-    blocks.slice(realAt + 1).flatMap(({ text }) => commandsIn(text)),
-  );
-  printed += desk.stderr;
-  const shown = blocksOf('text', page).flatMap(({ text }) => shapesOf(text));
-  expect(shown.filter((line) => line !== '…' && !shapesOf(printed).includes(line))).toEqual([]);
-});
-
 const DRY_RUN = [
   'actions',
   'attachments',
@@ -226,7 +172,7 @@ test('no page has commands that are not run here, except those that need Docker 
   const run = [
     'README.md',
     ...GUIDES,
-    ...['start', 'service', 'tracing', 'help-desk', 'threads', 'openai-api', 'openai-batches', ...DRY_RUN].map(
+    ...['start', 'service', 'tracing', 'threads', 'openai-api', 'openai-batches', ...DRY_RUN].map(
       (name) => `docs/${name}.md`,
     ),
   ];
