@@ -48,7 +48,7 @@ export function nextStep(
   const failedOnlyAs = (...codes: string[]): boolean =>
     tasks.failed > 0 && errors.every(({ code }) => codes.includes(code));
   if (failedOnlyAs('empty_prompt'))
-    return 'The failed rows are empty, so a retry would not mend them. Fill them in, or leave them out.';
+    return `The failed rows made an empty prompt. Fill them in, or change the prompt and then: ${commandLine(flags, 'retry', batch)}`;
   if (failedOnlyAs('no_text', 'unreadable_file'))
     return 'A retry would not mend these files. Do what their errors say, or leave them out with --include, and run again.';
   if (failedOnlyAs('no_text', 'unreadable_file', 'bad_attachment'))

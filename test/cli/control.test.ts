@@ -61,5 +61,5 @@ test('a retry is suggested for cancelled rows, and not for erased or empty ones'
   await mill.cancel('cancelled');
   expect((await scene.cli('results cancelled --out out.jsonl')).stderr).toContain('retry cancelled --cancelled');
   expect((await scene.cli('results erased --out out.jsonl')).stderr).not.toContain('retry');
-  expect((await scene.cli('results empty --out out.jsonl')).stderr).toContain('Fill them in');
+  expect((await scene.cli('results empty --out out.jsonl')).stderr).toMatch(/Fill them in.+retry empty/);
 });
