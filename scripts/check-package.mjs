@@ -10,7 +10,7 @@ import { useInstalled } from './use-installed.mjs';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const SHIPPED =
-  /^(LICENSE|(README|CHANGELOG)\.md|package\.json|millrace\.schema\.json|(docs|examples)\/.+\.(md|yaml|csv|json|mjs)|dist\/.+\.(c?js|d\.ts|css|html|txt)|dist\/.+\/cmaps\/.+)$/;
+  /^(LICENSE|(README|CHANGELOG)\.md|package\.json|millrace\.schema\.json|(docs|examples)\/.+\.(md|yaml|csv|json|mjs|sql|pdf|docx|eml)|dist\/.+\.(c?js|d\.ts|css|html|txt)|dist\/.+\/cmaps\/.+)$/;
 const LEFTOVERS = ['dist/stale.js', 'examples/support/results.csv', 'examples/support/.millrace/millrace.db'];
 
 const MOST_MB = 136;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Estimate, Forecast, Range } from '../../lab/estimate/estimate.js';
 import { duration, money, number, percent, plural, table } from './format.js';
 import { between, costRange, paragraphs } from './measuring.js';
@@ -60,11 +61,12 @@ function advice({ advice: levers, unpriced }: Estimate): string[][] {
     basis === 'computed' ? 'computed' : 'only a range',
     inUse ? `in use (${how})` : how,
   ];
-  const notes = levers.flatMap(({ lever, basis }) =>
-    lever === 'promptCache' && basis === 'limits'
-      ? "This provider's cache promises no hits."
-      : (LEVERS[lever].price ?? []),
-  );
+  const notes = levers.flatMap(({ lever, basis, saving }) => {
+    if (lever === 'promptCache' && basis === 'limits') return "This provider's cache promises no hits.";
+    if (lever === 'batchApi' && (saving.lowUsd ?? 0) < 0)
+      return `${LEVERS[lever].price} Its calls may miss the prompt cache, and then it can cost more.`;
+    return LEVERS[lever].price ?? [];
+  });
   return [
     [
       'What each lever would save by itself. The savings overlap, so they do not add up.',
@@ -77,11 +79,11 @@ function advice({ advice: levers, unpriced }: Estimate): string[][] {
   ];
 }
 
-function figures({ routed, allStrong, measured, dailyRows, simulated }: Estimate): string[] {
-  const columns: Column[] = [
-    { ...routed, title: 'as configured' },
-    { ...allStrong, title: `all on ${allStrong.model}` },
-  ];
+function figures({ routes, routed, allStrong, measured, dailyRows, simulated }: Estimate): string[] {
+  const columns: Column[] = [{ ...routed, title: 'as configured' }];
+  const isAllStrong = routes.classified === 0 && Object.keys(routes.settled).every((name) => name === allStrong.model);
+  if (!isAllStrong || !isDeepStrictEqual(routed.cost, allStrong.cost))
+    columns.push({ ...allStrong, title: `all on ${allStrong.model}` });
   if (measured) {
     const seconds = { low: measured.seconds, high: measured.seconds };
     columns.push({ ...measured, seconds, title: `${simulated ? 'simulated' : 'measured'} (95%)` });
