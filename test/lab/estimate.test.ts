@@ -29,6 +29,7 @@ test('estimates tokens, cost, time and a month from the rows, with no key and no
     cost: { lowUsd: 0.088, highUsd: 0.188 },
     seconds: { high: 60 },
   });
+  expect((await scene.cli('estimate in.jsonl', NO_KEY)).stdout).toMatch(/as configured +all on strong\n/);
   expect(scene.simulator.calls).toEqual([]);
 });
 
@@ -98,7 +99,7 @@ test('says what it does not know, and where a row is bad', async () => {
 
   const [good, bad] = await Promise.all([scene.cli('estimate in.jsonl'), scene.cli('estimate bad.jsonl --sample 2')]);
 
-  expect(good.stdout).toMatch(/cost +unknown +unknown/);
+  expect(good.stdout).toMatch(/as configured\n +cost +unknown\n/);
   expect(good.stdout).toContain('cheap has no known price');
   expect(good.stdout).toContain('No rate limit is known for cheap');
   expect(bad).toMatchObject({ code: 2, stderr: expect.stringContaining("line 3: The template needs 'text'") });
