@@ -9,11 +9,11 @@
 //   Redis there, one that names DATABASE_URL a PostgreSQL, and one that names AWS_ENDPOINT_URL the S3 bucket `files`.
 // - OPENAI_BASE_URL leads to a stand-in provider, which takes any key.
 import { rmSync } from 'node:fs';
-import { expect, onTestFinished, type TestContext, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, type TestContext, test } from 'vitest';
 import { blocksOf, GUIDES, textOf } from '../release/manual.js';
 import { freePort } from '../support/ports.js';
 import { hasRedisServer, startRedis } from '../support/redis.js';
-import { hasS3, startS3 } from '../support/s3.js';
+import { hasS3, type S3, startS3 } from '../support/s3.js';
 import { openScene, until } from '../support/scene.js';
 import { findPostgres, startPostgres } from '../tools/postgres.js';
 import { install, openTerminal } from './terminal.js';
@@ -49,6 +49,13 @@ function match(shown: string, printed: string, isWhole: boolean): [string, strin
 const replaceAll = (text: string, pairs: Map<string, string>): string =>
   [...pairs].reduce((edited, [from, to]) => edited.replace(new RegExp(`(?<![0-9a-f])${from}\\b`, 'g'), to), text);
 
+// SeaweedFS holds up writes in its first 15 s, which can pass while other guides run.
+let s3: S3 | undefined;
+beforeAll(async () => {
+  if (hasS3()) s3 = await startS3();
+});
+afterAll(() => s3?.stop());
+
 /** Starts the servers that the guide takes its reader to have. */
 async function serversFor(guide: string, { skip }: TestContext) {
   const env: Record<string, string> = {};
@@ -66,9 +73,7 @@ async function serversFor(guide: string, { skip }: TestContext) {
     env.DATABASE_URL = postgres.url('postgres');
   }
   if (guide.includes('AWS_ENDPOINT_URL')) {
-    if (!hasS3()) skip('There is no S3 server.');
-    const s3 = await startS3();
-    onTestFinished(s3.stop);
+    if (!s3) skip('There is no S3 server.');
     Object.assign(env, s3.env, { AWS_REGION: 'us-east-1' });
   }
   return { env, ports };
