@@ -39,7 +39,7 @@ export const cost = dashboard('cost', 'cost and routing', [
     ),
     stat(
       'Saved by routing',
-      'An estimate, against the strong model alone.',
+      'An estimate, against the strong model alone. A job that always uses a cheaper model counts too.',
       'percentunit',
       `1 - ${ratio(total('task_cost_usd_total'), total('all_strong_cost_usd_total'))}`,
     ),
