@@ -37,8 +37,9 @@ const UNQUOTING = new Set([
   'worker_crashed',
 ]);
 
-/** A provider's failure, up to the bracket in which its own words follow. */
-const OF_PROVIDER = /^(Stage '[^']*'[^:]*: )?Provider "[^(]*/;
+/** A provider's failure, with what Millrace put before it, up to the bracket in which the provider's own words follow. */
+const OF_PROVIDER =
+  /^(Stage '[^']*'[^:]*: )?(The answer could not be reviewed\. )?(After \d+ attempts: )?Provider "[^(]*/;
 
 const CAUSES: Record<string, string> = {
   bad_attachment: 'An attachment could not be had, or is neither an image nor a PDF.',
@@ -57,6 +58,7 @@ const CAUSES: Record<string, string> = {
   refused: 'The model declined to answer.',
   rejected: 'A person rejected a tool call.',
   request_too_large: "The request is larger than the provider's limit.",
+  timeout: "The job's own code finished no step in time.",
   tool_failures: 'The tool calls kept failing.',
   unfinished_reply: "The model's replies kept ending early.",
   unreadable_file: 'The document cannot be read.',

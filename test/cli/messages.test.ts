@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { logger } from '../../src/cli/log.js';
 import { startService } from '../server/service.js';
 import { ECHO_JOB, echo, openScene, promptOf, rows, serve, until } from '../support/scene.js';
 
@@ -51,6 +52,24 @@ test("a failed task's log line has its cause, and no text of the row or the answ
     'b.2': 'The model declined to answer. For the whole message: millrace inspect b.2',
     'b.4': 'The prompt is empty for this row, so nothing was sent.',
   });
+});
+
+// These failures take a minute or an hour to come about.
+test.each([
+  ['server_error', 'After 9 attempts: Provider "main" failed (secret).', 'After 9 attempts: Provider "main" failed.'],
+  [
+    'timeout',
+    `Stage 'a', part 2 of 3: The answer could not be reviewed. After 9 attempts: Provider "main" was late (secret).`,
+    `Stage 'a', part 2 of 3: The answer could not be reviewed. After 9 attempts: Provider "main" was late.`,
+  ],
+  ['timeout', "The job's own code ran for 60 minutes.", "The job's own code finished no step in time."],
+])('the log names the cause of %s: %s', async (code, message, cause) => {
+  const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  const ending = { status: 'failed', route: null, cost: 0, allStrong: 0, error: { code, message } } as const;
+  logger('info')({ type: 'finish', job: 'a', batch: 'b', task: 'b.1', ...ending });
+  const [line] = await until(() => write.mock.lastCall);
+  expect(JSON.parse(String(line)).cause).toBe(`${cause} For the whole message: millrace inspect b.1`);
 });
 
 test('an OpenAI batch file without its --format is named as one, whatever the config holds', async () => {
