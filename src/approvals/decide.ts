@@ -26,6 +26,8 @@ export class DecisionError extends UsageError {
   }
 }
 
+const VERDICTS: DecisionRequest['verdict'][] = ['approved', 'rejected', 'happened', 'resend'];
+
 const isOpen = (approval: ApprovalRecord, now: number): boolean =>
   !approval.decision && now < (approval.expiresAt ?? Infinity);
 
@@ -44,6 +46,11 @@ export async function listApprovals(engine: Engine, batch?: string): Promise<App
 
 /** The first decision stands, even among people who decide at the same moment. */
 export async function decide(engine: Engine, id: string, decided: DecisionRequest): Promise<Approval> {
+  // A worker would take any other word for 'resend', and repeat a side effect.
+  if (!VERDICTS.includes(decided.verdict))
+    throw new UsageError(
+      `There is no verdict ${JSON.stringify(decided.verdict)}. Choose from: ${VERDICTS.join(', ')}.`,
+    );
   let error: DecisionError | null = null;
   const approval = await engine.records.update(approvalTable, id, (found, now) => {
     error = objection(id, found, decided, now);

@@ -33,6 +33,10 @@ describe.each(backends)('on %s', (backend) => {
       code: 2,
       stderr: expect.stringContaining('--happened'),
     });
+    // @ts-expect-error: a caller in JavaScript can pass any word.
+    const misspelt = (await desk.open()).decide(doubt.id, { verdict: 'happend', by: 'dana' });
+    await expect(misspelt).rejects.toThrow('There is no verdict "happend". Choose from: approved,');
+    expect(await desk.waiting()).toEqual([doubt]);
 
     await desk.cli('cancel b');
     desk.shop.answers = true;
