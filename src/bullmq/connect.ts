@@ -11,7 +11,7 @@ export async function connectQueue(engine: Engine, job: string, { name, prefix, 
   if (!url) {
     const wayOut = urlEnv
       ? `Set ${urlEnv} to its URL.`
-      : `Give --redis URL, or name the variable that holds its URL in jobs.${job}.queue.urlEnv.`;
+      : `Give --redis URL, or name the variable that holds its URL in jobs.${job}.queue.urlEnv. To do without BullMQ, remove jobs.${job}.queue.`;
     throw new UsageError(`The queue '${name}' of the job '${job}' needs a Redis server. ${wayOut}`);
   }
   const connection = await connectClient(url);

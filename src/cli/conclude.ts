@@ -19,7 +19,8 @@ export async function conclude(
   { engine, display, answer }: Session,
   batch: string,
   flags: StoreFlags & Selection & { out: string },
-  interrupted: boolean,
+  command: 'run' | 'results',
+  interrupted = false,
 ): Promise<void> {
   const summary = await summarize(engine, batch);
   const { cancelled = false, isOpenAi } = await readBatch(engine.records, batch);
@@ -33,7 +34,7 @@ export async function conclude(
       }
     : summary;
   const wrote = `Wrote ${plural(written, 'row')} to ${flags.out === '-' ? 'standard output' : flags.out}.`;
-  display.say([report(shown), wrote, nextStep(summary, flags, cancelled)].join('\n'));
+  display.say([report(shown), wrote, nextStep(summary, flags, cancelled, command)].join('\n'));
   answer(summary, '');
   process.exitCode = exitCodeFor(summary, interrupted);
 }

@@ -1,6 +1,7 @@
 // Commands to suggest, ready to paste.
 
 import { UsageError } from '../core/errors.js';
+import { NoSuchBatch } from '../records/batch.js';
 import type { Summary } from '../status/summary.js';
 import type { StoreFlags } from './flags.js';
 
@@ -26,10 +27,15 @@ export function withStoreFlags(flags: StoreFlags, message: string): string {
   return message.replace(STORE_COMMAND, (command) => [command, ...storeWords(flags)].join(' '));
 }
 
+/** For when nothing was found. A dry run has a store of its own, and its flag is easy to forget. */
+export const orDryRun = ({ simulate }: StoreFlags, message: string): string =>
+  simulate ? message : `${message} For a dry run's tasks, add --simulate.`;
+
 /** Completes the commands that a usage error suggests. */
 export function completing(flags: StoreFlags): (error: unknown) => never {
   return (error) => {
     if (error instanceof UsageError) error.message = withStoreFlags(flags, error.message);
+    if (error instanceof NoSuchBatch) error.message = orDryRun(flags, error.message);
     throw error;
   };
 }
@@ -39,6 +45,7 @@ export function nextStep(
   { batch, state, tasks, errors, simulated }: Summary,
   flags: StoreFlags,
   wasCancelled: boolean,
+  command: 'run' | 'results',
 ): string {
   if (state === 'stopped') return 'Nothing is lost. Once that is settled, run the same command again to go on.';
   if (state === 'idle') return 'Run the same command again to include the tasks that come later.';
@@ -55,6 +62,7 @@ export function nextStep(
     return 'A retry would not mend these attachments. Do what their errors say, and run again.';
   if (tasks.failed > 0)
     return `To try the failed rows again: ${commandLine(flags, 'retry', batch)}, then this command once more.`;
-  if (simulated) return 'For real answers, set your key and run the same command without --simulate.';
+  if (simulated)
+    return `For real answers, set your key and ${command === 'run' ? 'run the same command' : 'run or submit the rows again'} without --simulate.`;
   return `To see this summary again: ${commandLine(flags, 'status', batch)}`;
 }

@@ -10,7 +10,7 @@ import { Requests } from './requests.js';
 function pathOf({ url }: Request): string {
   const { pathname } = new URL(url);
   const start = pathname.indexOf('/v1/');
-  return start < 0 ? `/v1${pathname}` : pathname.slice(start);
+  return start < 0 ? `/v1${pathname.replace(/^\/openai\//, '/')}` : pathname.slice(start);
 }
 
 export function gatewayApp(service: Service, stopping: AbortSignal): Hono {

@@ -97,7 +97,7 @@ function modelFor(settings: Settings, asked: Json | undefined, isEmbeddings: boo
   if (model && fitting.includes(model)) return model.name;
   const choices =
     fitting.length > 0
-      ? `Choose from: ${listed(fitting.map(({ name }) => name))}.`
+      ? `Choose from: ${listed(fitting.map(({ name }) => name))}. Any other must be added under models in the config.`
       : `Add one under models${isEmbeddings ? ', with api: embeddings' : ''}.`;
   const message = `There is no ${isEmbeddings ? 'embeddings' : 'chat'} model '${cut(asked, MOST_QUOTED_CHARS)}'. ${choices}`;
   throw new ApiError(model ? 400 : 404, 'model_not_found', message, 'model');

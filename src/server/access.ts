@@ -42,7 +42,10 @@ export class Access {
     const given = hashOf(bearerOf(request) ?? '');
     if (timingSafeEqual(given, this.#operator)) return undefined;
     if (!this.#submitter || !timingSafeEqual(given, this.#submitter.hash))
-      throw new Refusal('unauthorized', 'Send the token as `Authorization: Bearer TOKEN`.');
+      throw new Refusal(
+        'unauthorized',
+        "Send the service's token as `Authorization: Bearer TOKEN`, or as an OpenAI client's API key.",
+      );
     if (audience === 'submitter') return this.#submitter.owner;
     throw new Refusal('forbidden', 'This token may only submit tasks and read its own.');
   }

@@ -68,7 +68,7 @@ export function buildApp(served: Served): Hono<Node> {
     return new Response(await metrics.text(), { headers: { 'content-type': metrics.contentType } });
   });
   app.notFound(({ req }) => {
-    const message = `There is no ${req.method} ${req.path}. /v1/openapi.json lists the routes.`;
+    const message = `There is no ${req.method} ${req.path}. /v1/openapi.json lists the routes. An OpenAI client's base URL ends with /openai/v1.`;
     return errorResponse(new Refusal('not_found', message), service.engine.emit);
   });
   return app.onError((error) => errorResponse(error, service.engine.emit));

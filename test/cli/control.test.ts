@@ -45,10 +45,14 @@ test('cancel keeps the reply in flight, and the run ends with status 1', async (
   scene.write('in.jsonl', rows(3));
   const run = scene.json('run in.jsonl --out out.jsonl --batch march --concurrency 1');
   await until(() => scene.simulator.inFlight);
-  expect((await scene.cli('cancel march')).code).toBe(0);
+  expect(await scene.cli('cancel march')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Cancelling 3 tasks .+ in flight may still succeed/),
+  });
   wire.open();
   expect(await run).toMatchObject({ code: 1, value: { costUsd: 0.00012 } });
   expect(scene.results().map(({ status }) => status)).toEqual(['succeeded', 'cancelled', 'cancelled']);
+  expect((await scene.cli('cancel march')).stdout).toBe('The batch march has no unfinished tasks.\n');
 });
 
 test('a retry is suggested for cancelled rows, and not for erased or empty ones', async () => {

@@ -32,3 +32,23 @@ test.each(backends)('on %s, a dry run leaves nothing for the real run to find', 
     ['re: row 2', undefined],
   ]);
 });
+
+test('a command that finds nothing names --simulate, unless it was given', async () => {
+  const scene = await openScene();
+  await (await scene.open({ simulate: true })).submit('echo', rows(1), { batch: 'march' });
+  const said = async (command: string): Promise<string> => {
+    const { stdout, stderr } = await scene.cli(command);
+    return stdout + stderr;
+  };
+  for (const command of ['find row', 'approvals', 'approve 0123456789ab', 'status march'])
+    expect(await said(command), command).toContain('add --simulate');
+  expect(await said('status april --simulate')).toMatch(/There is no batch 'april'.+that are there\.$/m);
+});
+
+test("a dry run's results do not suggest repeating `results` for real answers", async () => {
+  const scene = await openScene();
+  const mill = await scene.open({ simulate: true });
+  await mill.submit('echo', rows(1), { batch: 'march' });
+  await mill.work({ batch: 'march' });
+  expect((await scene.cli('results march --out out.jsonl --simulate')).stderr).toContain('submit the rows again');
+});

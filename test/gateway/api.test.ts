@@ -216,6 +216,8 @@ test("serve takes the operator's token alone, and refuses bad bodies in OpenAI's
       status,
       body: { error: { message: expect.any(String), type: 'invalid_request_error' } },
     });
+  expect(JSON.stringify((await post('/v1/chat/completions', ask('a'))).body)).toContain('ends with /openai/v1');
+  expect((await get('/openai/models')).status).toBe(200);
 
   const client = new OpenAI({ baseURL: `http://127.0.0.1:${port}/openai/v1`, apiKey: TOKEN });
   expect(await refusalOf(client.chat.completions.create(large))).toMatchObject({ status: 413, code: 'too_large' });

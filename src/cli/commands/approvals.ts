@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
-import { type Approval, type DecisionRequest, decide, listApprovals } from '../../approvals/decide.js';
+import { type Approval, DecisionError, type DecisionRequest, decide, listApprovals } from '../../approvals/decide.js';
 import { UsageError } from '../../core/errors.js';
 import type { StoreFlags } from '../flags.js';
-import { commandLine } from '../hints.js';
+import { commandLine, orDryRun } from '../hints.js';
 import { withSession } from '../session.js';
 import { printable } from '../text/format.js';
 
@@ -23,7 +23,10 @@ export async function approvals(batch: string | undefined, flags: StoreFlags): P
       uncertain: `Find out whether an uncertain call took effect, then: ${commandLine(flags, 'resolve', 'ID', '--happened')} (or --resend)`,
     };
     const lines = [...waiting.map(describe), '', ...new Set(waiting.map(({ kind }) => hints[kind]))];
-    answer(waiting, waiting.length === 0 ? 'Nothing waits for a person.' : printable(lines.join('\n')));
+    answer(
+      waiting,
+      waiting.length === 0 ? orDryRun(flags, 'Nothing waits for a person.') : printable(lines.join('\n')),
+    );
   });
 }
 
@@ -43,8 +46,11 @@ export function resolve(id: string, flags: DecisionFlags & { happened?: boolean;
 async function rule(id: string, verdict: DecisionRequest['verdict'], flags: DecisionFlags): Promise<void> {
   const by = flags.by ?? `${process.env.USER ?? process.env.USERNAME ?? 'someone'}@${hostname()}`;
   await withSession(flags, {}, async ({ engine, answer }) => {
-    const call = await decide(engine, id, { verdict, by, reason: flags.reason });
-    const next = 'A running worker goes on with the task; otherwise repeat the `run` command.';
+    const call = await decide(engine, id, { verdict, by, reason: flags.reason }).catch((error: unknown) => {
+      if (error instanceof DecisionError && error.fault === 'unknown') error.message = orDryRun(flags, error.message);
+      throw error;
+    });
+    const next = 'A running worker goes on with the task; otherwise start one, or repeat the `run` command.';
     answer(
       { ...call, verdict, by },
       printable(`${DONE[verdict]} ${call.tool} ${JSON.stringify(call.arguments)}. ${next}`),

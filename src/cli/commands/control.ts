@@ -25,7 +25,7 @@ export async function retry(batch: string | undefined, flags: ControlFlags & Ret
   const target = targetOf(batch, flags);
   await withSession(flags, { batch }, async ({ engine, answer }) => {
     const retried = await retryTasks(engine, target, flags);
-    const next = `A running worker picks ${retried === 1 ? 'it' : 'them'} up; otherwise repeat the \`run\` command.`;
+    const next = `A running worker picks ${retried === 1 ? 'it' : 'them'} up; otherwise start one, or repeat the \`run\` command.`;
     const how = (flags.code ?? flags.since ?? flags.until) ? ' in that way or at that time' : '';
     answer(
       { batch, job: flags.job, retried },
@@ -69,7 +69,7 @@ export async function resume(batch: string | undefined, flags: ControlFlags): Pr
     await setPaused(engine, target, false);
     answer(
       { paused: false },
-      `Resumed the ${nameOf(target)}. A running worker picks it up; otherwise repeat the \`run\` command.`,
+      `Resumed the ${nameOf(target)}. A running worker picks it up; otherwise start one, or repeat the \`run\` command.`,
     );
   });
 }
@@ -92,7 +92,9 @@ export async function cancel(batch: string | undefined, flags: ControlFlags & { 
     const cancelled = await cancelTasks(engine, target);
     answer(
       { cancelled },
-      `Cancelled ${plural(cancelled, 'task')} of the ${nameOf(target)}. Finished results are kept.`,
+      cancelled === 0
+        ? `The ${nameOf(target)} has no unfinished tasks.`
+        : `Cancelling ${plural(cancelled, 'task')} of the ${nameOf(target)}. A task whose call is in flight may still succeed. Finished results are kept.`,
     );
   });
 }

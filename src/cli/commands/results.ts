@@ -18,7 +18,7 @@ export async function results(
     await checkFit(engine, batch, flags.out, flags);
     const signal = flags.wait ? interruption(() => {}) : undefined;
     if (signal) await waitFor(engine, batch, signal, { onProgress: display.progress });
-    await conclude(session, batch, flags, false);
+    await conclude(session, batch, flags, 'results');
     if (!signal) process.exitCode = EXIT.done;
     else if (signal.aborted) process.exitCode = EXIT.interrupted;
   });

@@ -47,7 +47,7 @@ export async function run(
         display.say(`${error.message} No row has failed for this. Once it is mended, run the same command again.`);
       },
     );
-    await conclude(session, batch, flags, signal.aborted);
+    await conclude(session, batch, flags, 'run', signal.aborted);
     if (signal.aborted) return;
     if (flags.saveRouter) display.say(await keepRouter(session, batch));
     await tidy(engine, batch);

@@ -11,7 +11,7 @@ import { summarize, summarizeAll } from '../../status/summary.js';
 import type { StoreView } from '../../worker/batch-states.js';
 import { answerer } from '../answer.js';
 import type { StoreFlags } from '../flags.js';
-import { completing, withStoreFlags } from '../hints.js';
+import { completing, orDryRun, withStoreFlags } from '../hints.js';
 import { costsText, foundText } from '../text/finding.js';
 import { plural } from '../text/format.js';
 import { listing, report } from '../text/summary.js';
@@ -40,7 +40,7 @@ export function find(text: string | undefined, flags: StoreFlags & FindQuery): P
   const { key, batch, limit } = flags;
   return look(flags, batch, async (view) => {
     const { tasks, more } = await findTasks(view, { text, key, batch, limit });
-    answerer(flags)(tasks, foundText(tasks));
+    answerer(flags)(tasks, tasks.length > 0 ? foundText(tasks) : orDryRun(flags, foundText(tasks)));
     if (more) process.stderr.write('Older tasks match too. Raise --limit to see them.\n');
   });
 }

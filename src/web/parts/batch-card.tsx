@@ -51,7 +51,9 @@ function Controls({ batch }: { batch: Batch }) {
       <Action
         route={path`/batches/${id}/cancel`}
         confirm={`Cancel ${count(tasks.pending, 'unfinished task')} of ${id}? Finished ones keep their results.`}
-        done={({ cancelled }: { cancelled: number }) => `Cancelled ${count(cancelled, 'task')} of ${id}.`}
+        done={({ cancelled }: { cancelled: number }) =>
+          `Cancelling ${count(cancelled, 'task')} of ${id}. Those in flight may still succeed.`
+        }
         look="danger"
       >
         Cancel
