@@ -5,4 +5,4 @@ CREATE TEMPORARY TABLE results (result json);
 UPDATE reviews
 SET sentiment = result->'output'->>'sentiment', topic = result->'output'->>'topic'
 FROM results
-WHERE reviews.id = result->>'key' AND result->>'status' = 'succeeded';
+WHERE reviews.id::text = result->>'key' AND result->>'status' = 'succeeded';

@@ -57,7 +57,7 @@ async function readText(file: string): Promise<string> {
       throw new UsageError(`Cannot read the config ${file}: ${messageOf(error)}`);
     }
     throw new UsageError(
-      `There is no config at ${file}. Write one with \`millrace init\`, or do without: --prompt TEXT --model ID.`,
+      `There is no config at ${file}. Write one with \`millrace init\`, name another with --config, or do without: --prompt TEXT --model ID.`,
     );
   }
 }

@@ -65,6 +65,8 @@ export interface Summary {
   batchApi: { calls: number; savedUsd: number };
   /** Input that the providers' prompt caches read and wrote, and what that saved net of the writes. It may be negative. */
   promptCache: { readTokens: number; writtenTokens: number; savedUsd: number };
+  /** Where packs' replies lacked answers: how many were asked for, how many were lacking, and what was paid for those. */
+  packs?: { asked: number; unanswered: number; wastedUsd: number | null };
   /** How many agents took each number of steps. */
   steps: Record<string, number>;
   models: ModelSummary[];
@@ -181,6 +183,13 @@ async function compose(view: StoreView, batchState: CheckedState): Promise<Summa
       writtenTokens: counters.promptCacheWritten ?? 0,
       savedUsd: toUsd(counters.promptCacheSaving ?? 0),
     },
+    ...(counters.packUnanswered && {
+      packs: {
+        asked: counters.packAsked ?? 0,
+        unanswered: counters.packUnanswered,
+        wastedUsd: isPriced ? toUsd(counters.packWaste ?? 0) : null,
+      },
+    }),
     steps: countersFor(counters, 'steps'),
     models: modelSummaries(batchState, gates),
     pipelines: countersFor(counters, 'pipeline'),

@@ -34,6 +34,10 @@ test('status finds the gate of a model in a pool', async () => {
 test.each([
   ['status --config other.yaml', 'There is no config at other.yaml'],
   ['status --config .', 'There is no config at .'],
+  ['estimate in.csv --target 0.95', '--target is a flag of: millrace run, '],
+  ['run in.csv --out out.csv --base-url x', 'Set OPENAI_BASE_URL'],
+  ['run in.csv --out out.csv --config other.yaml', 'name another with --config'],
+  ['retry', '`millrace status` lists the batches'],
   ['inspect march 17', 'and no store in'],
   ['inspect march.17', 'and no store in'],
 ])('%s says what is missing, and makes no store', async (args, complaint) => {

@@ -2,6 +2,7 @@
 //
 // - A line that is only `…` stands for any lines, and `…` in a line for any text. Ids, times and durations may differ,
 //   and a later command that names a shown id gets the real one.
+// - In a block that follows the comment TIMED, any figure may differ, since a slow machine sends smaller packs.
 // - A command must succeed, unless its line ends with `# exit status N`.
 // - Once something runs in the background, other lines may come around those shown, and the test waits for them.
 //   A block that only looks (`millrace status`, a `curl` that sends nothing) is typed again until they come.
@@ -22,6 +23,8 @@ const PORT = /(?<=localhost:|127\.0\.0\.1:|port[ =]|PORT=)\d{4}\b/g;
 const ID = 'live-\\d{4}-\\d\\d-\\d\\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-zA-Z.])[0-9a-f]{10,}\\b';
 const TIME = '\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?Z?';
 const DURATION = '\\b\\d+(?:\\.\\d+)? ?m?s\\b';
+const TIMED = '<!-- The figures depend on timing. -->';
+const FIGURE = / +\$?\d[\d,]*(?:\.\d+)?/g;
 const LOOKS =
   /^(?:(?:npx )?millrace (?:status|results|find|inspect|costs|approvals)\b|curl (?!.* (?:--json|--data|-[dXTF])))/;
 
@@ -45,6 +48,9 @@ function match(shown: string, printed: string, isWhole: boolean): [string, strin
   const found = new RegExp(isWhole ? `^\\n*${pattern}\\s*$` : `(?:^|\\n)${pattern}`).exec(`${printed}\n`);
   return found ? ids.map((id, at) => [id, found[at + 1]]) : undefined;
 }
+
+/** A table's headings move with the width of its figures, so spacing goes too. */
+const withoutFigures = (text: string): string => text.replace(FIGURE, ' N').replace(/ +/g, ' ');
 
 const replaceAll = (text: string, pairs: Map<string, string>): string =>
   [...pairs].reduce((edited, [from, to]) => edited.replace(new RegExp(`(?<![0-9a-f])${from}\\b`, 'g'), to), text);
@@ -101,7 +107,9 @@ test.for(GUIDES)('%s prints what it shows', { timeout: 180_000 }, async (page, c
     }
     const onlyLooks = commands.split('\n').every((line) => !line || LOOKS.test(line));
     const shown = text.replace(/\b\d{4}\b/g, (port) => ours.get(port) ?? port);
-    const check = () => match(shown, terminal.printed(), !hasBackground);
+    const isTimed = textOf(page).includes(`${TIMED}\n\n\`\`\`text\n${text}`);
+    const compared = (lines: string) => (isTimed ? withoutFigures(lines) : lines);
+    const check = () => match(compared(shown), compared(terminal.printed()), !hasBackground);
     let [ids, printed] = [check(), terminal.printed()];
     if (!ids && hasBackground) {
       ids = await until(async () => {
@@ -123,4 +131,10 @@ test('shown output may differ only in what varies', () => {
   for (const wrong of [`A warning\n${printed}`, `${printed}More\n`, printed.replace('0.10', '0.11'), '']) {
     expect(match(shown, wrong, true)).toBeUndefined();
   }
+});
+
+test('where figures depend on timing, the words must still be as shown', () => {
+  const shown = withoutFigures('  model  calls     cost\n  m-6.1     20  $0.0647\n');
+  expect(match(shown, withoutFigures('  model  calls   cost\n  m-6.1  1,023  $1.07\n'), true)).toBeDefined();
+  expect(match(shown, withoutFigures('  model  calls     cost\n  m-6.2     20  $0.0647\n'), true)).toBeUndefined();
 });

@@ -1,6 +1,7 @@
 import { json } from 'node:stream/consumers';
 import { Registry } from 'prom-client';
 import { describe, expect, test, vi } from 'vitest';
+import { report } from '../../src/cli/text/summary.js';
 import { loadSettings } from '../../src/config/load.js';
 import type { Json } from '../../src/core/json.js';
 import type { Config } from '../../src/index.js';
@@ -166,6 +167,22 @@ test.each<[string, (items: Given[]) => string, number[]]>([
   const script: Script = (call) => (call.format === 'pack' ? { content: write(given(call)) } : answer(call));
   const scene = await open({}, { script });
   expect([(await scene.run(rows(4))).outputs, scene.sizes()]).toEqual([answers(4), sizes]);
+});
+
+test.each([
+  { lost: 0, words: /^(?!.*(Packs failed|Warning))/s },
+  { lost: 1, words: /Packs failed to give 1 of 8 answers, which wasted \$0\.0+[1-9](?!.*Warning)/s },
+  { lost: 2, words: /2 of 8 answers.*Warning: packing may cost more than it saves/s },
+  { lost: 8, words: /8 of 8 answers.*Warning: packing costs more than it saves.*--pack 1/s },
+])('the summary tells of $lost answers that a pack lacked', async ({ lost, words }) => {
+  const dropped = rows(lost).map(({ text }) => text);
+  const scene = await open({}, { script: answering((given, prompt) => (dropped.includes(prompt) ? [] : [given])) });
+  const { summary, outputs } = await scene.run(rows(8));
+  expect(outputs).toEqual(answers(8));
+  expect(report(summary)).toMatch(words);
+  if (lost < 8) return;
+  const { inputTokens = 0, outputTokens = 0 } = scene.calls.find(({ format }) => format === 'pack')?.usage ?? {};
+  expect(summary.packs?.wastedUsd).toBeCloseTo((inputTokens + 2 * outputTokens) / 1e6, 9);
 });
 
 test('run says so where --concurrency makes packs smaller', async () => {

@@ -15,7 +15,7 @@ type ControlFlags = StoreFlags & { job?: string; tool?: string };
 function targetOf(batch: string | undefined, { job }: ControlFlags): Target {
   if (batch !== undefined && job === undefined) return batch;
   if (batch === undefined && job !== undefined) return { job };
-  throw new UsageError('Name either a batch or, with --job, a whole job.');
+  throw new UsageError('Name either a batch or, with --job, a whole job. `millrace status` lists the batches.');
 }
 
 const wordsFor = (target: Target): string[] => (typeof target === 'string' ? [target] : ['--job', target.job]);

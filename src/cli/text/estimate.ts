@@ -41,7 +41,7 @@ const LEVERS: Record<Advice['lever'], { name: string; price?: string }> = {
   target: {
     name: 'a target',
     price:
-      "A target's saving cannot be known before the run, and is against the strong model alone: from every row going to both models, to the strong one seeing only a sample.",
+      "A target's saving cannot be known before the run, and is against the strong model alone: from every row going to both models, to the strong one seeing only a sample. To try one, give --target to `run`.",
   },
 };
 

@@ -3,6 +3,8 @@ import { money, number, percent, plural, printable, table } from './format.js';
 
 /** With fewer, one or two disagreements would raise the alarm. */
 const AUDITS_TO_WARN = 20;
+/** Where the instructions are cached, packing saves about this share, so as many repeats can undo the saving. */
+const UNANSWERED_TO_WARN = 0.25;
 
 /** A batch's summary, for people. */
 export function report(summary: Summary): string {
@@ -19,7 +21,7 @@ export function report(summary: Summary): string {
     });
     lines.push('', ...table([['model', 'rows', 'calls', 'tokens in', 'tokens out', 'cost'], ...rows]), '');
   }
-  lines.push(...costLines(summary));
+  lines.push(...costLines(summary), ...packLines(summary));
   const byPipeline = Object.entries(pipelines).map(([name, count]) => `${number(count)} ${name}`);
   if (byPipeline.length > 1) lines.push(`Rows by pipeline: ${byPipeline.join(', ')}.`);
   lines.push(...routingLines(summary));
@@ -30,6 +32,19 @@ export function report(summary: Summary): string {
   if (state === 'idle') lines.push('It holds live tasks, so it stays open for more.');
   for (const { message } of waitingFor) lines.push(`Waiting for ${message}`);
   return printable(lines.join('\n'));
+}
+
+function packLines({ packs }: Summary): string[] {
+  if (!packs) return [];
+  const { asked, unanswered, wastedUsd } = packs;
+  const waste = wastedUsd === null ? '' : `, which wasted ${money(wastedUsd)}`;
+  const fact = `Packs failed to give ${number(unanswered)} of ${plural(asked, 'answer')}${waste}. Such rows are asked again.`;
+  if (unanswered < asked * UNANSWERED_TO_WARN) return [fact];
+  const verdict = unanswered === asked ? 'costs' : 'may cost';
+  return [
+    fact,
+    `Warning: packing ${verdict} more than it saves here. Next time, try a smaller --pack, or --pack 1 for none.`,
+  ];
 }
 
 function routingLines({ localTasks, cachedTasks, steps, audit, target, tasks }: Summary): string[] {

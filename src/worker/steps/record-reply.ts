@@ -51,6 +51,11 @@ export function recordReply(
   // A model that ends its reply with no answer in it would most likely do so for each half too, and be paid each time.
   if (pack && share?.fault === 'pack') entry.pack = splitOf(intent, pack, reply.finish === 'stop');
   else if (pack) entry.pack = { ...pack, nextSize: share?.fault && 1 };
+  if (pack) lease.count('packAsked', 1);
+  if (pack && share?.fault) {
+    lease.count('packUnanswered', 1);
+    lease.count('packWaste', cost ?? 0);
+  }
   if (isBatched) {
     const live = model.price && costAtPrice(usage, priceUnder(model.price, { ...conditions, isBatched: false }));
     entry.batched = true;
