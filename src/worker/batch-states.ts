@@ -197,7 +197,7 @@ export function withFault(state: BatchState, reason: string): CheckedState {
 export function unpriced(job: Job): string | null {
   const model = Object.values(job.models).find(({ price }) => price === null);
   if (!model) return null;
-  return `A budget needs a price for '${model.id}', and none is known. Give one under models.${model.name}.price, or drop the budget.`;
+  return `A budget needs a price for '${model.id}', and none is known. Give one in a config, under models.${model.name}.price, or drop the budget.`;
 }
 
 /** Enough to tell how batches and tasks stand. An `Engine` is one. */
