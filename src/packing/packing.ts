@@ -15,7 +15,7 @@ import { jumpsQueue } from '../worker/steps/model.js';
 import { worstCase } from '../worker/steps/reserve.js';
 import { bytesOf, fits, type Limits, limitsOf, WorkingSize } from './limits.js';
 import { isPackable, promptOf, shapeOf } from './request.js';
-import { type Row, type Rows, sendBatched, sendLive } from './send.js';
+import { type Row, type Rows, sendBatched, sendRealTime } from './send.js';
 
 /** A pack that is not full goes once no row has come or been expected for `quiet`, and after `longest` in any case. */
 const WAIT_MS = { quiet: 100, longest: 2000, look: 25 };
@@ -171,7 +171,7 @@ class Packer {
       if (!first) return;
       if (others.length === 0) return this.#leaveAlone(first, model);
       const size = others.length + 1;
-      const sending = (isBatched ? sendBatched : sendLive)([first, ...others], model, limits.capEach).finally(() =>
+      const sending = (isBatched ? sendBatched : sendRealTime)([first, ...others], model, limits.capEach).finally(() =>
         this.#out.delete(sending),
       );
       this.#out.set(sending, money);

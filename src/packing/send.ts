@@ -72,7 +72,7 @@ function prepare(rows: Rows, model: Model, capEach: number | undefined, isBatche
   return { rows, model, call, layout, capEach };
 }
 
-export async function sendLive(rows: Rows, asked: Model, capEach: number | undefined): Promise<Lesson> {
+export async function sendRealTime(rows: Rows, asked: Model, capEach: number | undefined): Promise<Lesson> {
   const [{ context }] = rows;
   const { job, gates, resources, lease } = context;
   const model = gates.standIn(job, asked);

@@ -34,6 +34,7 @@ async function checkLimit({ records }: Engine, id: string, limit = Infinity): Pr
 /** A changed file or job is a new batch with a budget of its own, which must not come as a surprise. */
 export async function noteEarlierBatch(engine: Engine, pointers: (string | null)[], again = false): Promise<void> {
   const { records, emit } = engine;
+  const costs: string[] = [];
   for (const id of new Set(pointers)) {
     const earlier = id && (await records.get(batchTable, id));
     if (!id || !earlier) continue;
@@ -50,9 +51,11 @@ export async function noteEarlierBatch(engine: Engine, pointers: (string | null)
       );
     }
     const { costUsd } = await glance(engine, id);
-    const message = `This is a new batch, with a budget of its own. The earlier one for this input, ${id}, cost ${costUsd === null ? 'an unknown sum' : formatUsd(costUsd)}.`;
-    emit({ type: 'notice', level: 'info', message });
+    costs.push(`${id}, cost ${costUsd === null ? 'an unknown sum' : formatUsd(costUsd)}.`);
   }
+  if (costs.length === 0) return;
+  const message = `This is a new batch, with a budget of its own. The earlier one for this input, ${costs.join(' Another, ')}`;
+  emit({ type: 'notice', level: 'info', message });
 }
 
 /** A batch goes on with the router that it started with, so that all of its rows are routed alike. */

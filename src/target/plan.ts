@@ -11,7 +11,7 @@ const LEAST_ROWS = 100;
 /** The random sample that both models answer. Its first part shows how the cheap model's confidence can be told. */
 const SAMPLE = { share: 0.04, first: 25, least: 100, most: 1000 };
 /** Each round adds this share to the strong answers. At the Batch API a round can take a day, so they are fewer. */
-const ROUNDS = { live: { growth: 0.35, most: 12 }, batched: { growth: 1.5, most: 3 } };
+const ROUNDS = { realTime: { growth: 0.35, most: 12 }, batched: { growth: 1.5, most: 3 } };
 const LEAST_ROUND = 50;
 const RATES = [0.002, 0.004, 0.007, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3, 0.4, 0.5];
 /** No guess is taken to be surer than this. */
@@ -71,7 +71,7 @@ export async function plan({ cases, progress, share, canWrite, isBatched }: Situ
   }
   ranked.sort((a, b) => a.risk - b.risk);
   const now = await outlook(ranked, checks, pause);
-  const { growth, most } = ROUNDS[isBatched ? 'batched' : 'live'];
+  const { growth, most } = ROUNDS[isBatched ? 'batched' : 'realTime'];
   const step = Math.max(LEAST_ROUND, Math.round(growth * taught.length));
   const forecastOf = (rest: Nanos) => ({ rest, allStrong: cases.length * strongCost });
   // Duplicates count towards the target, and cost nothing.

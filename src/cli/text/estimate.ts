@@ -11,7 +11,7 @@ export function estimateText(estimate: Estimate): string {
   const { job, rows, unpriced, assumptions, measured, batchApi, simulated } = estimate;
   return paragraphs([
     [`${job}: ${plural(rows, 'row')}${simulated ? ' (simulated)' : ''}`],
-    figures(estimate),
+    [...figures(estimate), ...cacheNote(estimate)],
     [
       ...routing(estimate),
       ...(batchApi
@@ -100,6 +100,16 @@ function figures({ routes, routed, allStrong, measured, dailyRows, simulated }: 
       seconds ? between(duration(seconds.low), duration(seconds.high)) : 'unknown',
     ),
   ]);
+}
+
+/** The cost counts on no cache hit, so it can be ten times the bill. */
+function cacheNote({ advice }: Estimate): string[] {
+  return advice
+    .filter(({ lever, inUse }) => lever === 'promptCache' && inUse)
+    .map(
+      ({ share }) =>
+        `The provider's prompt cache should take ${between(percent(share.low), percent(share.high))} off that cost.`,
+    );
 }
 
 function routing({ routes: { settled, classified }, routed: { classifierCost } }: Estimate): string[] {

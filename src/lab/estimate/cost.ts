@@ -32,7 +32,7 @@ export function scaleCost(cost: CostRange | null, factor: number): CostRange | n
   return cost && { lowUsd: cost.lowUsd * factor, highUsd: cost.highUsd * factor };
 }
 
-/** What a run's cost depends on, besides its rows. By default: as the job says, live, and with no cache. */
+/** What a run's cost depends on, besides its rows. By default: as the job says, in real time, and with no cache. */
 export interface Terms {
   isCounted?(calls: Calls): boolean;
   /** Its calls go through the Batch API. */
