@@ -8,7 +8,7 @@ import { parseSpan, parseTime } from '../util/time.js';
 export interface BatchApiOptions {
   /** Sends the calls through the provider's Batch API, at half price. By default, as the job says. */
   batchApi?: boolean;
-  /** Moves what is left to live calls in time for this: a span such as `90m`, `6h` or `2d`, or an ISO time with its zone. */
+  /** Moves what is left to real-time calls in time for this: a span such as `90m`, `6h` or `2d`, or an ISO time with its zone. */
   deadline?: string;
 }
 

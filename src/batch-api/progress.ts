@@ -115,7 +115,7 @@ export class ProviderBatchState {
     return this.gate.stopForAccount(failure);
   }
 
-  /** Whether the deadline is so near that the calls must go live. */
+  /** Whether the deadline is so near that the calls must be made in real time. */
   async isTooLate(): Promise<boolean> {
     const { records, batchState } = this.context;
     const { id, deadline } = batchState.batch;

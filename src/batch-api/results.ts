@@ -25,7 +25,7 @@ interface Collection {
 type Collected = { accountFailure?: CallFailure } & ({ own: BatchedOutcome } | { refusal: CallFailure });
 
 const PAGE_LINES = 200;
-/** As many as stop a run of live calls. */
+/** As many as stop a run of real-time calls. */
 const REFUSALS_TO_STOP = 5;
 const LINE_PREFIX = 'call-';
 

@@ -6,7 +6,7 @@ const NANOS_PER_USD = 1e9;
 
 const NANOS_PER_TOKEN_AT_ONE_USD_A_MILLION = 1000;
 
-/** What the Batch API charges, as a share of the live price, where the price table does not say. */
+/** What the Batch API charges, as a share of the real-time price, where the price table does not say. */
 export const BATCH_PRICE_SHARE = 0.5;
 
 /** Listed prices change only on the hour or the half hour. */

@@ -35,7 +35,7 @@ export interface Batch {
   isTrial?: boolean;
   /** Its calls go through the provider's Batch API. False if they once did. */
   batchApi?: boolean;
-  /** `text` is as the user gave it. Once it `isNear`, calls go live for good. */
+  /** `text` is as the user gave it. Once it `isNear`, calls are made in real time for good. */
   deadline?: { text: string; setAt: number; at: number; isNear?: boolean };
   /** It takes single tasks as they arrive, and is sealed once its UTC day is over. */
   live?: true;

@@ -50,7 +50,7 @@ export interface Estimate {
   routed: Forecast;
   allStrong: Forecast & { model: string };
   measured?: Projection & { batch: string; budgetUsd: number | null };
-  /** The routed job at the batch price, and the worst case of a deadline, in which every call goes live. */
+  /** The routed job at the batch price, and the worst case of a deadline, in which every call is made in real time. */
   batchApi?: { cost: CostRange | null; atDeadline: CostRange | null };
   limits: Quota[];
   /** Models that may be called and have no price. */

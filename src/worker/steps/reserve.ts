@@ -185,7 +185,7 @@ export function worstCase(context: TaskContext, model: Model, { bytes, outputCap
   );
 }
 
-/** Notes a live call's tier where it is dearer than was reserved for, or has no known rates, and says so once. */
+/** Notes a real-time call's tier where it is dearer than was reserved for, or has no known rates, and says so once. */
 export function noteTier(context: TaskContext, model: Model, usage: Usage, at: number): void {
   const { price } = model;
   const asked = tierAskedOf(model);
