@@ -1,4 +1,5 @@
 // Labels by meaning: how near a text's embedding lies to the average of each label's.
+import { dot } from '../util/vector.js';
 
 const DIMENSIONS = 256;
 
@@ -18,12 +19,6 @@ function unit(vector: Int8Array | Float32Array, origin?: Float32Array): Float32A
   if (origin) for (let at = 0; at < moved.length; at++) moved[at] = (moved[at] ?? 0) - (origin[at] ?? 0);
   const length = Math.sqrt(dot(moved, moved)) || 1;
   return moved.map((value) => value / length);
-}
-
-function dot(a: Float32Array, b: Float32Array): number {
-  let total = 0;
-  for (let at = 0; at < a.length; at++) total += (a[at] ?? 0) * (b[at] ?? 0);
-  return total;
 }
 
 function average(vectors: Float32Array[]): Float32Array {

@@ -9,7 +9,7 @@ import { scrubbed } from '../redaction/remove.js';
 import { digest } from '../util/json.js';
 import { memoize } from '../util/memoize.js';
 import { DAY_MS } from '../util/time.js';
-import { decodeVector } from '../util/vector.js';
+import { decodeVector, dot } from '../util/vector.js';
 import type { TaskContext } from '../worker/context.js';
 import { Park } from '../worker/park.js';
 import { embedPassages, type Unembedded } from './embed-passages.js';
@@ -149,12 +149,6 @@ export class PassageVectors {
     const missing = this.#passages.filter(({ key }) => !this.#vectors.has(key));
     return [...new Map(missing.map((passage) => [passage.key, passage])).values()];
   }
-}
-
-function dot(a: Float32Array, b: Float32Array): number {
-  let sum = 0;
-  for (let index = 0; index < a.length; index++) sum += (a[index] as number) * (b[index] as number);
-  return sum;
 }
 
 function unit(vector: Float32Array): Float32Array {

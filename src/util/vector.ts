@@ -16,3 +16,9 @@ export function numbersOf(text: string): number[] {
     return places >= 0 && places <= 22 ? Math.round(value * scale) / scale : value;
   });
 }
+
+export function dot(a: Float32Array, b: Float32Array): number {
+  let sum = 0;
+  for (let index = 0; index < a.length; index++) sum += (a[index] as number) * (b[index] as number);
+  return sum;
+}
