@@ -103,7 +103,8 @@ test('after a kill, only the calls that were in flight are made again', async ()
   scene.server.before = ({ input }) => (input.length > 1 && ++calls > 2 ? never.opened : undefined);
   scene.write('in.jsonl', [{ text: 'my parcel' }]);
   const run = scene.start(RUN);
-  await until(async () => calls > 2 && (await scene.stored()) === 2 * 96);
+  // Four go out at once. One that had yet to arrive at the kill would be answered, and count as paid for.
+  await until(async () => calls === 2 + 4 && (await scene.stored()) === 2 * 96);
   await run.signal('SIGKILL');
   scene.server.before = () => undefined;
   expect((await scene.cli(RUN)).code).toBe(0);

@@ -119,7 +119,7 @@ test('a kill repeats only the pack that was in flight', async () => {
   scene.write('in.jsonl', rows(24));
   const command = 'run in.jsonl --out out.jsonl --batch b';
   const first = scene.start(command);
-  await until(async () => (await scene.mill.status('b')).tasks.succeeded === 16);
+  await until(async () => scene.calls.length === 3 && (await scene.mill.status('b')).tasks.succeeded === 16);
   await first.signal('SIGKILL');
   scene.simulator.script = answer;
   const { value } = await scene.json(command);
