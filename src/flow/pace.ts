@@ -229,7 +229,7 @@ export function answered(pace: Pace, permit: Permit, demand: Demand, used: Used)
   pace.calibrationBySize[order] = taught(pace.calibrationBySize[order]);
   recharge(pace, permit, chargeOf(inputTokens, demand));
   // The slow start's spacing must not outlast it.
-  if (pace.cold && !hasQuota(pace)) pace.requestsFreeAt = permit.at;
+  if (pace.cold && !hasQuota(pace)) pace.requestsFreeAt = pace.tokensFreeAt = permit.at;
   pace.usualOutputTokens =
     pace.advertised.outputTpm && outputTokens + ((pace.usualOutputTokens ?? outputTokens) - outputTokens) * OUTPUT_KEPT;
   pace.cold = false;

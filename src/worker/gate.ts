@@ -284,9 +284,10 @@ export class Gate {
   };
 
   #nextVisitAt(): number {
-    // Good news can wait for the next booking; a failure, or a slot that others may need, cannot.
+    // Good news can wait for the next booking. A failure, a slot that others may need and the slow start's end cannot.
     const isUrgent = (): boolean =>
       this.#closing ||
+      this.state.pace.cold ||
       callsInFlight(this.state, this.#now()) >= mostInFlight(this.state) * NEARLY_FULL ||
       this.#observations.some(({ outcome }) => !outcome || 'failure' in outcome);
     const reportAt = this.#observations.length === 0 ? Infinity : isUrgent() ? 0 : this.#visitedAt + SLICE_MS * 2;
@@ -331,6 +332,7 @@ export class Gate {
     const now = this.#now();
     this.#visitedAt = now;
     if (mayAsk) this.#askAt = permits.at(-1)?.at ?? now + SLICE_MS / 2;
+    else this.#askAt = Math.min(this.#askAt, freeAt(this.state.pace));
     this.#waiters.unshift(...asking.slice(permits.length));
     permits.forEach((permit, index) => {
       this.#admit(asking[index] as Waiter, permit, now);
