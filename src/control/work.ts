@@ -106,20 +106,23 @@ export async function waitFor(
   { onProgress, throughStops }: Waiting = {},
 ): Promise<void> {
   const watch = new Watch(engine.records.watcher, [batch], signal);
-  let pending = Infinity;
+  // Counted from before each summary, since tasks also end while it is being read.
+  let [pending, ended] = [Infinity, 0];
   const stopListening = engine.listen((event) => {
-    if (event.batch === batch && --pending <= 0) watch.ring();
+    if (event.batch === batch && ++ended >= pending) watch.ring();
   }, 'finish');
   const warnOfBudget = budgetWarning(engine);
   try {
     // A stop is believed at its second sighting, since a summary is put together from several reads.
     for (let wasStopped = false; !signal?.aborted; ) {
+      [pending, ended] = [Infinity, 0];
       const summary = await glance(engine, batch);
       onProgress?.(summary);
       warnOfBudget(summary);
       if (summary.state === 'finished' || (summary.state === 'stopped' && wasStopped)) return;
       wasStopped = summary.state === 'stopped' && !throughStops;
       pending = summary.tasks.pending;
+      if (ended > 0 && ended >= pending) watch.ring();
       const { least, busy, idle, whenStopped } = SUMMARY_MS;
       if (wasStopped) await watch.next(whenStopped, whenStopped);
       else await watch.next(idle, Math.min(busy, least + pending));

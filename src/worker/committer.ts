@@ -31,7 +31,7 @@ const SHORTAGE = /\b(full|space|OOM|memory|I\/O|busy|locked|timeout|timed out|co
 
 /** Puts the writes of one turn of the event loop into one transaction or round trip. */
 export class Committer {
-  readonly #writers = new Set<Writer>();
+  #writers = new Set<Writer>();
   readonly #trouble: Trouble;
   #running: Promise<void> | undefined;
 
@@ -98,7 +98,7 @@ export class Committer {
           this.#reject(writer, error);
         }
       }
-      this.#writers.clear();
+      this.#writers = new Set();
       const sentAt = records.now();
       const verdicts = await this.commit(changes);
       // A verdict that a stall or a reconnect held up may be older than the loss of the lease, and must start no call.

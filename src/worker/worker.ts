@@ -76,7 +76,7 @@ export class Worker {
   #lastClaim = { at: -Infinity, idleMs: 0 };
   /** Claimed, and waiting for a place, or for a group small enough to join. The highest priority is first. */
   readonly #waiting: Held[] = [];
-  readonly #running = new Set<Held>();
+  #running = new Set<Held>();
   readonly #suspects = new Set<Held>();
   readonly #failing = new Set<Promise<void>>();
   readonly #notifier = new Notifier();
@@ -178,6 +178,7 @@ export class Worker {
       for (const task of tasks) await this.#hold(task, worker, origins);
       if (tasks.length > 0) {
         this.#waiting.sort((a, b) => b.priority - a.priority);
+        this.#running = new Set(this.#running);
         this.#lastClaim = { at: performance.now(), idleMs: performance.nodeTiming.idleTime };
       }
       await this.#outboxRunner.claim(worker);
