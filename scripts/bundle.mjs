@@ -9,7 +9,7 @@ const SELF_CONTAINED = [
   ...['list', 'pdf', 'docx', 'eml', 'html'].map((name) => `dist/producer/input/documents/${name}.js`),
 ];
 /** Nearly every command loads these, and they hold neither native code nor files of their own. */
-const INLINED_IN_COMMAND = ['commander', 'yaml', 'zod'];
+const INLINED_IN_COMMAND = ['ajv', 'ajv-formats', 'commander', 'yaml', 'zod'];
 /** Two levels down, as are the modules that find the package's files by their own address. */
 const COMMAND_FOLDER = 'dist/bin';
 

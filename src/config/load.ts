@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../core/errors.js';
 import type { Environment, Settings } from '../core/settings.js';
 import { tierAskedOf } from '../pricing/money.js';

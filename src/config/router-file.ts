@@ -1,7 +1,7 @@
 // The file that `millrace tune` leaves beside the config.
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { Job } from '../core/job.js';
 import type { JsonObject } from '../core/json.js';

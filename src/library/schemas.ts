@@ -1,5 +1,6 @@
 // Users' zod schemas, as JSON Schema for a model and as checks of what comes back.
-import { type ZodType, z } from 'zod';
+import type { ZodType } from 'zod';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { JsonSchema } from '../core/job.js';
 import type { AskOptions, CustomTask, Run } from '../core/run.js';

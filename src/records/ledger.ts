@@ -191,6 +191,7 @@ export class Ledger {
   }
 
   #add(tally: Tally | undefined, day: string, counter: string, amount: Nanos): void {
+    if (!tally) return;
     addTo(tally, this.batch, counter, amount);
     addTo(tally, dayAccount(day), counter, amount);
   }

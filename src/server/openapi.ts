@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Endpoint } from './endpoint.js';
 import { failure } from './schemas.js';
 

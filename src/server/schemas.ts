@@ -1,5 +1,5 @@
 // The shapes that several routes share. Answers may gain fields in later releases.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JsonObject } from '../core/json.js';
 import { STATUSES } from '../status/results.js';
 import { isJsonObject } from '../util/json.js';

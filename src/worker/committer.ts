@@ -29,8 +29,9 @@ const STRIKES = 4;
 /** A store that is short of room or time may take a small write and refuse a large one. */
 const SHORTAGE = /\b(full|space|OOM|memory|I\/O|busy|locked|timeout|timed out|connection)\b/i;
 
-/** Puts the writes of one turn of the event loop into one transaction or round trip. */
+/** Puts the writes of two turns of the event loop into one transaction or round trip. */
 export class Committer {
+  /** Replaced, never cleared: a Set's outgrown tables keep their members until a full garbage collection. */
   #writers = new Set<Writer>();
   readonly #trouble: Trouble;
   #running: Promise<void> | undefined;
@@ -87,6 +88,8 @@ export class Committer {
   async #run(): Promise<void> {
     const { records, confirmLeases } = this.options;
     while (this.#writers.size > 0) {
+      // In the first, the gates admit the tasks that have just started. Their intents then share this write.
+      await nextTurn();
       await nextTurn();
       const writers: Writer[] = [];
       const changes: Change[] = [];

@@ -178,6 +178,7 @@ export class Worker {
       for (const task of tasks) await this.#hold(task, worker, origins);
       if (tasks.length > 0) {
         this.#waiting.sort((a, b) => b.priority - a.priority);
+        // A Set's outgrown tables lead to one another, and would keep every finished task until a full collection.
         this.#running = new Set(this.#running);
         this.#lastClaim = { at: performance.now(), idleMs: performance.nodeTiming.idleTime };
       }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /**
  * The options of each `chosen`, for the script that writes the JSON Schema.

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { jobSchema } from './jobs.js';
 import { modelsSchema } from './models.js';
 import { amount, type Names, section } from './parts.js';

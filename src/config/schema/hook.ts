@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isVariableName } from '../secrets.js';
 import { check, oneOrMany, section, text } from './parts.js';
 

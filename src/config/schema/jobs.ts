@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { GROUPINGS } from '../../core/job.js';
 import type { Json } from '../../core/json.js';
 import { ROUTABLE_PIPELINES } from '../../core/pipelines.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { STRUCTURED_OUTPUTS } from '../../core/dialect.js';
 import { REASONING_EFFORTS } from '../../core/job.js';
 import { amount, count, type Names, reference, section, text } from './parts.js';

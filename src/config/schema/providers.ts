@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ERROR_MEANINGS, LIMIT_PERIODS, STRUCTURED_OUTPUTS } from '../../core/dialect.js';
 import type { JsonObject } from '../../core/json.js';
 import { isJsonObject } from '../../util/json.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { REDACTED_KINDS, type Redaction } from '../../core/job.js';
 import { regExpOf } from '../../schema/patterns.js';
 import { suggest } from '../../util/suggest.js';

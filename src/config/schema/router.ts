@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ROUTABLE_PIPELINES } from '../../core/pipelines.js';
 import { check, type Names, oneOrMany, reference, section, text } from './parts.js';
 

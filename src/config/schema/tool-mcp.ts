@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { chosen } from './chosen.js';
 import { check, complainOfAddress, count, seconds, section, text } from './parts.js';
 import { acting, common, headers, variables } from './tool-parts.js';

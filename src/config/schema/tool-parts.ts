@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { withRootInPlace } from '../../schema/walk.js';
 import { isJsonObject } from '../../util/json.js';
 import { isVariableName } from '../secrets.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { chosen } from './chosen.js';
 import { amount, section, template, text } from './parts.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isJsonObject } from '../../util/json.js';
 import { chosen } from './chosen.js';
 import { count, host, section, text } from './parts.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { check, type Names, oneOrMany, reference, section, text } from './parts.js';
 import { condition } from './router.js';
 

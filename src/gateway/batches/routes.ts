@@ -1,5 +1,5 @@
 import type { Context, Hono } from 'hono';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Json } from '../../core/json.js';
 import type { Service } from '../../service/service.js';
 import { readJson } from '../body.js';

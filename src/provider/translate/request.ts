@@ -1,5 +1,7 @@
 // The part of Chat Completions that the other APIs can say too. Whatever is not listed here is refused by name.
-import { z } from 'zod';
+import * as z from 'zod';
+// By name, since `z.core` would bring every locale into the command's bundle.
+import { toDotPath } from 'zod/v4/core';
 import { REASONING_EFFORTS } from '../../core/job.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import { isJsonObject } from '../../util/json.js';
@@ -140,7 +142,7 @@ export function readChatRequest(body: JsonObject): ChatRequest {
   if (data) return data;
   const [issue] = error.issues as [z.core.$ZodIssue];
   const isUnknown = issue.code === 'unrecognized_keys';
-  const param = z.core.toDotPath([...issue.path, ...(isUnknown ? issue.keys.slice(0, 1) : [])]);
+  const param = toDotPath([...issue.path, ...(isUnknown ? issue.keys.slice(0, 1) : [])]);
   throw new Untranslatable(param, isUnknown ? NO_SUCH_SETTING : issue.message);
 }
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { decide, listApprovals } from '../../approvals/decide.js';
 import { endpoint } from '../endpoint.js';
 import { name, row } from '../schemas.js';

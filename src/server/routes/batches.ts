@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { StoreWatch } from '../../service/store-watch.js';
 import { STATUSES } from '../../status/results.js';
 import { summarize, summarizeAll } from '../../status/summary.js';

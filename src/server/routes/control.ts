@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { cancel, setBudget, setPaused, setToolPaused, type Target } from '../../control/control.js';
 import { retry } from '../../control/retry.js';
 import { type Endpoint, endpoint } from '../endpoint.js';

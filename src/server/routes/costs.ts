@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { costs } from '../../costs/costs.js';
 import { parseWhen, WHEN } from '../../util/time.js';
 import { endpoint } from '../endpoint.js';

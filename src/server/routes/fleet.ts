@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { fleetState } from '../../metrics/start.js';
 import { endpoint } from '../endpoint.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { cancelTask } from '../../control/cancel-task.js';
 import { Refusal } from '../../core/refusal.js';
 import { attaches } from '../../job/attachments.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Refusal } from '../../core/refusal.js';
 import { countDeliveries, deliveries, resend, resendAll } from '../../webhooks/deliveries.js';
 import { endpoint } from '../endpoint.js';
