@@ -8,6 +8,8 @@ import { printable } from './text/format.js';
 
 // Tasks are made in groups, so V8 may see a whole group alive and put all later ones straight into the old heap.
 setFlagsFromString('--no-allocation-site-pretenuring');
+// For the same reason the young heap is best at its full size at once.
+setFlagsFromString('--semi-space-growth-factor=16');
 
 // V8 lets a heap grow to four times what is in use before it collects. That saves time, and matters once it is large.
 const LARGE_HEAP_BYTES = 110e6;
