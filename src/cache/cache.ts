@@ -156,7 +156,9 @@ export class FirstRows {
 
   /** Gives an earlier row with this key, or notes this one as the first. */
   earlier(key: string, row: number): number | undefined {
-    const hash = Buffer.from(key, 'base64url').readUIntBE(0, 6);
+    // The key's first eight characters, which lie between '-' and 'z', as the digits of a number.
+    let hash = 0;
+    for (let at = 0; at < 8; at++) hash = hash * 79 + key.charCodeAt(at) - 45;
     const first = this.#rows[this.#slotOf(hash)];
     if (first) return first;
     this.#put(hash, row);
