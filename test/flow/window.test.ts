@@ -23,6 +23,12 @@ describe('where no limit is known', () => {
     expect(calls).toHaveLength(10);
   });
 
+  it('fills the window as soon as the first reply is in', async () => {
+    const { calls } = await runFleet({ ms: 1000, provider: () => ({ ms: 30 }) });
+    // The second call was booked for 200 ms.
+    expect(sentIn(calls, 0, 100).length).toBeGreaterThanOrEqual(16);
+  });
+
   it('doubles the window for as long as latency holds', async () => {
     expect((await sizesOf({ ms: 30_000, backlog: 700, provider: () => ({ ms: 1000 }) })).slice(0, 5)).toEqual([
       16, 32, 64, 128, 256,

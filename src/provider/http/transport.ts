@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import type { Abortable } from '../../core/call.js';
 import { agentFor, NO_HIDDEN_LIMITS } from '../../util/http-agent.js';
@@ -62,6 +63,7 @@ export class Transport {
   readonly #query: string;
   readonly #timeoutMs: number;
   readonly #connections: Connections;
+  #reading: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
   constructor({ baseUrl, proxy, timeoutMs }: Endpoint) {
@@ -92,10 +94,20 @@ export class Transport {
       const reader = new ReplyReader(this.#timeoutMs, signal, (exchange) => {
         if (exchange.kind === 'reply') this.#connections.release(connection);
         else this.#connections.discard(connection, socketShortage(exchange.cause) !== undefined);
-        resolve(this.#closing && exchange.kind === 'broken' ? { kind: 'aborted', sent: exchange.sent } : exchange);
+        const told: Exchange =
+          this.#closing && exchange.kind === 'broken' ? { kind: 'aborted', sent: exchange.sent } : exchange;
+        void this.#afterReading().then(() => resolve(told));
       });
       connection.dispatch(options, reader);
     });
+  }
+
+  /** Replies that arrive together then go through each later stage together, which takes much less processor time. */
+  #afterReading(): Promise<void> {
+    this.#reading ??= nextTurn().then(() => {
+      this.#reading = undefined;
+    });
+    return this.#reading;
   }
 
   close(): Promise<void> {
