@@ -1,7 +1,7 @@
 import { messageOf, UsageError } from '../core/errors.js';
 import { UNFINISHED_STATES } from '../core/task.js';
+import { cleanVectors } from '../embeddings/stored.js';
 import type { Engine } from '../engine/engine.js';
-import { cleanVectors } from '../meaning/stored.js';
 import { allBatches, batchTable, isDayOver, readBatch } from '../records/batch.js';
 import { type Belongings, finishRemovals, removeBatch } from '../records/batch-lifecycle.js';
 import { countTasks } from '../records/ledger.js';

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { openEngine } from '../../src/app/open.js';
 import type { JobConfig } from '../../src/config/load.js';
 import { loadSettings } from '../../src/config/load.js';
-import { vectorTable } from '../../src/meaning/stored.js';
+import { vectorTable } from '../../src/embeddings/stored.js';
 import { encodeVector } from '../../src/util/vector.js';
 import { backends } from '../support/redis.js';
 import { latch, until } from '../support/scene.js';
