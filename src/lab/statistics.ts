@@ -1,5 +1,7 @@
 // Every interval here is a 95% one.
 
+import { mean } from '../learn/numbers.js';
+
 export interface Interval {
   low: number;
   high: number;
@@ -8,9 +10,6 @@ export interface Interval {
 const Z = 1.96;
 /** Student's t for 1 to 5 degrees of freedom, where the series below is too low. */
 const SMALL_T = [12.706, 4.303, 3.182, 2.776, 2.571];
-
-export const meanOf = (values: number[]): number =>
-  values.length === 0 ? 0 : values.reduce((sum, value) => sum + value, 0) / values.length;
 
 /** By nearest rank; null if there are no values. */
 export function percentile(values: number[], share: number): number | null {
@@ -35,11 +34,11 @@ export function leadInterval(onlyOne: number, onlyOther: number, count: number):
 
 /** For the sum over `count` rows of a figure that is never negative, from a sample out of `population` rows. */
 export function totalInterval(sample: number[], count: number, population = count): Interval {
-  const [size, mean] = [sample.length, meanOf(sample)];
+  const [size, average] = [sample.length, mean(sample, Number)];
   const freedom = Math.max(1, size - 1);
-  const variance = sample.reduce((sum, value) => sum + (value - mean) ** 2, 0) / freedom;
+  const variance = sample.reduce((sum, value) => sum + (value - average) ** 2, 0) / freedom;
   const t = SMALL_T[freedom - 1] ?? Z + 2.372 / freedom + 2.823 / freedom ** 2 + 2.556 / freedom ** 3;
   const reach = t * Math.sqrt((variance / size) * Math.max(0, 1 - size / population));
-  const certain = population === count ? mean * size : 0;
-  return { low: Math.max(certain, (mean - reach) * count), high: (mean + reach) * count };
+  const certain = population === count ? average * size : 0;
+  return { low: Math.max(certain, (average - reach) * count), high: (average + reach) * count };
 }

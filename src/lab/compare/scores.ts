@@ -1,4 +1,5 @@
-import { type Interval, leadInterval, meanOf, percentile, shareInterval } from '../statistics.js';
+import { mean } from '../../learn/numbers.js';
+import { type Interval, leadInterval, percentile, shareInterval } from '../statistics.js';
 import { callsOf, type Trace } from '../trace.js';
 import type { Mark } from './marks.js';
 
@@ -63,12 +64,12 @@ function scoreOf({ label, reference, batch, traces, marks }: Entrant): Score {
     quality: scored === 0 ? null : { share: right / scored, right, scored, ...shareInterval(right, scored) },
     behind: null,
     failed: traces.filter(({ result }) => result.status !== 'succeeded').length,
-    costUsdPer1000: costs.length === traces.length ? Number((meanOf(costs) * 1000).toFixed(9)) : null,
+    costUsdPer1000: costs.length === traces.length ? Number((mean(costs, Number) * 1000).toFixed(9)) : null,
     latencyMs: { p50: percentile(times, 0.5), p95: percentile(times, 0.95) },
     perRow: {
-      calls: meanOf(traces.map(callsOf)),
-      inputTokens: meanOf(traces.map(({ result }) => result.usage.inputTokens)),
-      outputTokens: meanOf(traces.map(({ result }) => result.usage.outputTokens)),
+      calls: mean(traces, callsOf),
+      inputTokens: mean(traces, ({ result }) => result.usage.inputTokens),
+      outputTokens: mean(traces, ({ result }) => result.usage.outputTokens),
     },
   };
 }

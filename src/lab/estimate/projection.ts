@@ -1,6 +1,7 @@
 // From the rows that were run to the whole file.
 import type { Job } from '../../core/job.js';
-import { meanOf, totalInterval } from '../statistics.js';
+import { mean } from '../../learn/numbers.js';
+import { totalInterval } from '../statistics.js';
 import { callsOf, type Trace } from '../trace.js';
 import type { Calls } from './calls.js';
 import type { CostRange } from './cost.js';
@@ -47,11 +48,11 @@ export function project(traces: Trace[], whole: Whole): Projection {
   return {
     rows: traces.length,
     failed: traces.filter(({ result }) => result.status !== 'succeeded').length,
-    spentUsd: isPriced ? meanOf(costs) * costs.length : null,
+    spentUsd: isPriced ? mean(costs, Number) * costs.length : null,
     calls: counted(callsOf),
     inputTokens: counted(({ result }) => result.usage.inputTokens),
     outputTokens: counted(({ result }) => result.usage.outputTokens),
-    costUsd: isPriced ? meanOf(costs) * rows : null,
+    costUsd: isPriced ? mean(costs, Number) * rows : null,
     cost: costWithin(rows),
     // A month's rows are new ones, so having run much of this file does not narrow their interval.
     monthly: monthOf(costWithin(Infinity), rows, dailyRows),
@@ -76,6 +77,6 @@ function secondsFor(traces: Trace[], { job, rows, quotas, concurrency }: Whole):
     );
     return most ? (busyMs * factor) / most / 1000 : 0;
   });
-  const overall = (meanOf(traces.map(({ wireMs }) => wireMs)) / 1000) * Math.max(1, rows / concurrency);
+  const overall = (mean(traces, ({ wireMs }) => wireMs) / 1000) * Math.max(1, rows / concurrency);
   return Math.max(secondsUnder(quotas, replies.map(scaled)) ?? 0, overall, ...inFlight);
 }
