@@ -27,13 +27,17 @@ const compareFlags = (made: Command): Command =>
       new Option('--jobs <names>', 'such as two wordings of a prompt').argParser(names).conflicts(['job', 'prompt']),
     )
     .option('--gold <column>', 'the column of right answers (default: agreement with the strong model)')
-    .option('--fields <names>', 'the output fields to compare (default: enums and booleans)', names)
+    .option(
+      '--fields <names>',
+      'the output fields to compare (default: the one named like --gold, else enums and booleans, else numbers; with --judge, the whole answer)',
+      names,
+    )
     .option('--judge <model>', 'the model that judges free text (default: the strong one)')
     .option('--no-reference', 'do not add the strong model; without --gold, only show where the variants differ')
     .option('--sample <rows>', 'how many rows to draw at random', count, 100)
     .option('--budget <usd>', 'the most that the comparison may cost, over every run of it', amount)
     .option('--concurrency <tasks>', CONCURRENCY, count)
-    .option('--out <file>', 'write the rows on which they differ: .jsonl, .csv, .tsv or .json')
+    .option('--out <file>', 'write the rows on which they differ: .jsonl, .csv, .tsv, .json, .xlsx, .parquet, or -')
     .option('--report <file>', 'write a report as one .html file');
 
 export function declareLab(program: Command): void {

@@ -7,8 +7,10 @@ export function declareTune(program: Command): void {
     .option('--target <share>', 'agreement with the strong model or, with --gold, a share of its accuracy', share, 0.95)
     .option('--confidence <share>', 'how sure it must be that the target holds', share, 0.95)
     .option('--gold <column>', 'the right answers')
-    .option('--fields <names>', 'the fields that must match, with commas between (default: the enums)', (text) =>
-      text.split(',').map((name) => name.trim()),
+    .option(
+      '--fields <names>',
+      'the fields that must match, with commas between (default: the one named like --gold, else enums and booleans, else numbers)',
+      (text) => text.split(',').map((name) => name.trim()),
     )
     .option('--sample <rows>', 'the most rows that go to the models', count, 1000)
     .option('--budget <usd>', 'the most that the sample may cost', amount)
