@@ -99,6 +99,20 @@ test('a packed job is estimated in packs, which its limits make smaller', async 
   expect((await estimated({ job: { ...setup.job, maxOutputTokens: 3000 } })).routed.calls.high).toBe(10);
 });
 
+test('with a systemTemplate, the estimate says that it counts no packs, and a sample measures them', async () => {
+  const { scene, configOf, estimated } = await open(40);
+  const setup = { job: { systemTemplate: '{% if text %}Be brief.{% endif %}', pack: 20 } };
+  const caveat = 'count as unpacked, though a run packs';
+  expect((await estimated({ job: { ...short, pack: 20 } })).assumptions.join()).not.toContain(caveat);
+
+  scene.configure(configOf(setup));
+  const { value } = await scene.json<Estimate>('estimate in.jsonl --job sort --sample 20');
+  expect(value.routed.calls).toEqual({ low: 40, high: 40 });
+  expect(value.assumptions.join()).toContain(caveat);
+  expect(scene.simulator.calls).toHaveLength(1);
+  expect(value.measured?.calls).toEqual({ low: 2, high: 2 });
+});
+
 test('only the levers that apply are offered', async () => {
   const { estimated } = await open(200);
   const levers = async (setup: Setup) =>

@@ -19,8 +19,10 @@ export function assumptionsOf(job: Job, classifiedRows: number, cachedSampleRows
     ];
   return [
     `A token is ${BYTES_PER_TOKEN.high} to ${BYTES_PER_TOKEN.low} bytes of text, and an answer ${span(answer)} tokens.${isFreeText ? ' Setting maxOutputTokens would bound that.' : ''}`,
-    job.pack !== undefined &&
-      'Packs are as full as their limits allow, and no row is asked twice. Rows with their own system message count as unpacked.',
+    job.pack !== undefined && 'Packs are as full as their limits allow, and no row is asked twice.',
+    (job.pack ?? 1) > 1 &&
+      parts.some(({ systemTemplate }) => systemTemplate !== undefined) &&
+      'Calls with a systemTemplate count as unpacked, though a run packs rows whose system messages come out the same. --sample measures that.',
     attaches(job) &&
       "An image counts by its pixels, as its model's maker describes, and a PDF by its pages, whose text is a guess. --sample measures them.",
     classifiedRows > 0 &&

@@ -214,6 +214,7 @@ const sharedBy = memoize((job: Job): Range<Shared> => {
   const { systemTemplate, prompt = '', tools } = job;
   const fixedBytes = fixedBytesOf(job);
   const cacheableBytes = fixedBytes + Buffer.byteLength(fixedOpening(systemTemplate ?? prompt));
+  // A run packs rows whose system messages match, but how many meet depends on their order and the concurrency.
   const isPackable = systemTemplate === undefined && tools.length === 0 && !attaches(job);
   return atBothEnds((end) => ({ cacheableBytes, fixedBytes, fixedTokens: fixedTokens(job)[end], isPackable }));
 });
