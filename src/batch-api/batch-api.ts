@@ -13,7 +13,7 @@ import { chooseOutputCap } from '../worker/steps/output-cap.js';
 import { giveUp, recordMiss } from '../worker/steps/record-miss.js';
 import { recordReply } from '../worker/steps/record-reply.js';
 import { type CallKey, reserve } from '../worker/steps/reserve.js';
-import { callOutbox, isBatched, outcomeKey, outcomeTable, queuedKey } from './call-record.js';
+import { batchApiNote, callOutbox, isBatched, outcomeKey, outcomeTable, queuedKey } from './call-record.js';
 import { gatherer } from './gatherer.js';
 import { leadProviderBatch } from './provider-batch.js';
 
@@ -94,7 +94,7 @@ async function collectCall(
     afterMishap(lane, records.now(), error),
   );
   if (read instanceof Park) return read;
-  if (!read) return new Park({ to: 'waiting', lane, on: outcomeTable.holding(key, null) }, `the Batch API of ${lane}`);
+  if (!read) return new Park({ to: 'waiting', lane, on: outcomeTable.holding(key, null) }, batchApiNote(lane));
 
   const { outcome } = read;
   // The job may have been given another model since the call went out.

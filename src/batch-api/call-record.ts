@@ -46,6 +46,9 @@ export const outcomeKey = (batch: string, requestId: string): string => `${batch
 /** Present while the pack that this request id leads is queued or out. It holds no outcome. */
 export const queuedKey = (batch: string, requestId: string): string => outcomeKey(batch, `${requestId} queued`);
 
+/** What a task waits for while its call is queued or out. */
+export const batchApiNote = (lane: string): string => `the Batch API of ${lane}`;
+
 const batchesCalls = (batch: Batch): boolean => batch.batchApi === true && !batch.deadline?.isNear;
 
 export const isBatched = (settings: Settings, batch: Batch, model: Model): boolean =>

@@ -1,4 +1,5 @@
 import { openApprovals } from '../approvals/decide.js';
+import { batchApiNote } from '../batch-api/call-record.js';
 import type { Model } from '../core/job.js';
 import { type StoredTask, UNFINISHED_STATES } from '../core/task.js';
 import { type BatchState, bindingBudget, startable } from '../flow/batch-state.js';
@@ -128,7 +129,9 @@ export async function obstaclesOf(
   }
   const needsModels = batched > 0 || counters.leased || counters.delayed || startable(batchState).length > 0;
   for (const [lane, reading] of needsModels ? gates : []) {
-    const isInLane = (task: StoredTask): boolean => task.lane === lane && isQueued(task);
+    // Of a gate's limits, only a stop also holds the calls that go through the Batch API.
+    const isInLane = (task: StoredTask): boolean =>
+      task.lane === lane && (isQueued(task) || (reading.limit === 'account' && noteOf(task) === batchApiNote(lane)));
     if (reading.limit)
       add(reading.limit, describe(lane, reading), isInLane, describe(lane, { ...reading, detail: '' }));
   }
@@ -142,7 +145,9 @@ export async function obstaclesOf(
     if (task && noteOf(task) === THREAD_PAUSE) add('thread', THREAD_PAUSE);
     else add('backoff', `another attempt at ${counters.delayed} of its tasks, after an error${example}`);
   }
-  if (batched > 0) {
+  const needsFix = obstacles.some(({ limit }) => limit === 'account');
+  // The provider may never have taken the calls, and waiting would not help.
+  if (batched > 0 && !needsFix) {
     const deadline = batch.deadline ? `; the deadline is ${new Date(batch.deadline.at).toISOString()}` : '';
     add(
       'batch-api',
@@ -156,7 +161,7 @@ export async function obstaclesOf(
   if (
     !counters.leased &&
     (batched > 0 || startable(batchState).length > 0 || (isLearning && !counters.ready)) &&
-    !obstacles.some(({ limit }) => limit === 'account')
+    !needsFix
   ) {
     const [lack, workers] = await Promise.all([view.records.get(lackTable, batch.id), view.records.fleet.workers()]);
     if (lack) obstacles.unshift({ limit: 'worker', message: `a worker that can run it. ${lack}`, holds: isQueued });

@@ -10,6 +10,7 @@ import {
   promptOf,
   rows,
   type SceneOptions,
+  serve,
   until,
 } from '../support/scene.js';
 
@@ -90,6 +91,16 @@ test('a batch that the provider refuses whole stops the run and fails no row', a
   const { code, stderr, value } = await scene.json(RUN);
   expect([code, value.tasks.pending, scene.simulator.batches.length]).toEqual([3, 3, 1]);
   expect(stderr).toContain('This model has no batches.');
+});
+
+test('at a server with no Batch API, the summary and the rows wait only for the fix', async () => {
+  const baseUrl = await serve((_, response) => response.writeHead(404).end());
+  const scene = await openScene({ config: { providers: { main: { baseUrl } } } });
+  scene.write('in.jsonl', rows(3));
+  const { code, stderr } = await scene.cli(RUN);
+  const fix = expect.stringMatching(/a fix to main\/small: .* has no Batch API .* Run without --batch-api/);
+  expect([code, stderr.match(/^Waiting for .*/gm)]).toEqual([3, [fix]]);
+  expect(scene.results().map(({ waitingFor }) => waitingFor)).toEqual([fix, fix, fix]);
 });
 
 test('lines that are all refused alike stop the run once, and fail when they are refused again', async () => {
