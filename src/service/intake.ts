@@ -182,7 +182,7 @@ export class Intake {
     for (const [index, { ticket, resolve, reject }] of arrivals.entries()) {
       const { batch, row, body } = bindings[index] as Binding;
       if (body === (ticket.once?.body ?? '')) resolve(taskId(batch, row));
-      else reject(new Refusal('conflict', 'This Idempotency-Key was used with another body. Use a new key.'));
+      else reject(new Refusal('conflict', 'This idempotency key was used with another input. Use a new key.'));
     }
     return true;
   }

@@ -16,7 +16,7 @@ test.each(backends)('on %s, run asks afresh unless its idempotency key is repeat
   expect(first).toMatchObject({ key: '7', output: 're: b' });
   expect(first.replayed).toBeUndefined();
   expect([second, await keyed('b')]).toEqual(Array(2).fill({ ...first, replayed: true }));
-  await expect(keyed('c')).rejects.toThrow('another body');
+  await expect(keyed('c')).rejects.toThrow('This idempotency key was used with another input');
   await expect(mill.run('echo', {})).rejects.toThrow('cannot take this input');
   // The batch is left to workers.
   expect(scene.prompts()).toEqual(['a', 'a', 'b']);

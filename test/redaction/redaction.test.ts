@@ -204,7 +204,7 @@ test('a repeated request is known by its body without the dropped values', async
   const send = (text: string) => mill.run('echo', { text }, { idempotencyKey: 'once' });
   const { id } = await send(`Paid with ${CARD}`);
   expect(await send('Paid with 4111111111111111')).toMatchObject({ id, replayed: true });
-  await expect(send(`Refund ${CARD}`)).rejects.toThrow('another body');
+  await expect(send(`Refund ${CARD}`)).rejects.toThrow('another input');
 });
 
 test.each([{ idempotencyKey: '{{to}}' }, { limit: { perDay: 5, by: '{{from}}' } }])(
