@@ -24,7 +24,7 @@ describe('where no limit is known', () => {
   });
 
   it('fills the window as soon as the first reply is in', async () => {
-    const { calls } = await runFleet({ ms: 1000, provider: () => ({ ms: 30 }) });
+    const { calls } = await runFleet({ ms: 300, backlog: 100, provider: () => ({ ms: 30 }) });
     // The second call was booked for 200 ms.
     expect(sentIn(calls, 0, 100).length).toBeGreaterThanOrEqual(16);
   });
