@@ -15,7 +15,8 @@ export interface Sent {
   definition: string;
   /** It starts with all the messages of the call that had this hash. */
   after?: string;
-  messages: Abridged[];
+  /** Absent where they are the known texts and nothing else, as in most first calls. */
+  messages?: Abridged[];
   /** The hashes of those of the task that went with it. */
   attachments?: string[];
 }
@@ -34,6 +35,11 @@ export interface EarlierCall {
   messages: Message[];
 }
 
+function openingOf({ system, prompt = '' }: Known): Message[] {
+  const user: Message = { role: 'user', content: prompt };
+  return system ? [{ role: 'system', content: system }, user] : [user];
+}
+
 /** `entries` are those before the call. */
 export function abridge(
   messages: Message[],
@@ -41,6 +47,9 @@ export function abridge(
   entries: JournalEntry[],
   earlier?: EarlierCall,
 ): Omit<Sent, 'definition'> {
+  const usual = openingOf(known);
+  const isUsual = ({ role, content }: Message, at: number) => role === usual[at]?.role && content === usual[at].content;
+  if (known.prompt && messages.length === usual.length && messages.every(isUsual)) return {};
   const continues = earlier?.messages.every((message, index) => isDeepStrictEqual(message, messages[index]));
   const own = (continues ? messages.slice(earlier?.messages.length) : messages).map((message): Abridged => {
     if (message.role === 'assistant') return asReply(message, entries);
@@ -77,6 +86,7 @@ const latest = <Entry extends Reply | ToolOutcome>(entries: JournalEntry[], type
 
 /** The messages that a call added to the conversation, whole. `entries` are those before the call. */
 export function restore({ messages }: Sent, known: Known, entries: JournalEntry[]): Message[] {
+  if (!messages) return openingOf(known);
   return messages.map(({ starts, ends, is, ...message }) => {
     if (is !== undefined) return latest<Reply>(entries, 'reply', is)?.reply.message ?? message;
     if (!starts && ends === undefined) return message;
