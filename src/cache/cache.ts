@@ -30,6 +30,7 @@ type CachedAnswer = Pick<Ending, 'route' | 'output' | 'citations' | 'cost'> & {
 };
 
 export const answerTable = new Table<CachedAnswer>('answer', {
+  isUnlisted: true,
   // Release 0.1 also left short-lived notes here.
   codec: { encode: JSON.stringify, decode: (text) => (text.startsWith('{') ? JSON.parse(text) : null) },
 });

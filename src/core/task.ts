@@ -70,10 +70,12 @@ export interface EntryWrite extends Entry {
   expiresAt?: number;
   /** What `changes` reports for this write. */
   topic?: string;
+  /** Its table is never listed, which spares Redis an index of the keys. */
+  isUnlisted?: true;
 }
 
 /** What `update` writes. */
-export type EntryUpdate = Omit<EntryWrite, keyof EntryRef>;
+export type EntryUpdate = Omit<EntryWrite, keyof EntryRef | 'isUnlisted'>;
 
 /** Makes an `add` or a `remove` one atomic step with some entries. */
 export interface Conditions {

@@ -12,6 +12,8 @@ interface TableOptions<Value> {
   codec?: Codec<Value>;
   /** How long an entry lasts after it was last written. By default for ever. */
   keptMs?: number;
+  /** It is read by key alone, never listed, and so has no `batchOf`. */
+  isUnlisted?: true;
   /** The batch that an entry belongs to, and is removed with. */
   batchOf?(key: string, value: Value): string | undefined;
   /** For an entry that several batches share: which they are, and what is left of it once some are removed. */
@@ -47,6 +49,7 @@ export class Table<Value> {
     const write: EntryWrite = this.holding(key, value);
     if (value !== null && keptMs !== undefined) write.expiresAt = Math.round(now + keptMs);
     if (this.options.topicOf) write.topic = this.options.topicOf(key);
+    if (this.options.isUnlisted) write.isUnlisted = true;
     return write;
   }
 

@@ -57,6 +57,7 @@ const NAMES = [
   '__proto__',
   'toString',
 ];
+const UNLISTED_TABLE = 'a';
 const VALUES = ['v', 'w', '', '0', 'null', '{"key":[]}', 'nul\0 😀 "\\u0000" \n\u2028/'];
 const TEXTS = [...VALUES, 'cut \ud83d', 'é'.repeat(3000)];
 /** Mostly neighbours, with some on each side of the powers of two and ten where a store may split or sort them. */
@@ -188,7 +189,7 @@ export class Draw implements Record<Kind, () => Call> {
   }
 
   update(): Call {
-    const { table, key, ...change } = this.write();
+    const { table, key, isUnlisted: _, ...change } = this.write();
     return ['update', { table, key }, change];
   }
 
@@ -203,7 +204,9 @@ export class Draw implements Record<Kind, () => Call> {
   }
 
   list(): Call {
-    return ['list', this.entry().table, { after: this.chance(40) ? this.name() : '', limit: this.oneOf([9, 1, 2, 0]) }];
+    const { table } = this.entry();
+    const listed = table === UNLISTED_TABLE ? 'b' : table;
+    return ['list', listed, { after: this.chance(40) ? this.name() : '', limit: this.oneOf([9, 1, 2, 0]) }];
   }
 
   get = (): Call => ['get', this.ref()];
@@ -302,7 +305,8 @@ export class Draw implements Record<Kind, () => Call> {
   private write(): EntryWrite {
     const entry = this.entry();
     const value = this.chance(25) ? this.scene.model.valueAt(entry) : this.value();
-    return { ...entry, value, ...this.maybe(40, { expiresAt: () => this.time(), topic: () => this.oneOf(NAMES) }) };
+    const rest = this.maybe(40, { expiresAt: () => this.time(), topic: () => this.oneOf(NAMES) });
+    return { ...entry, value, ...rest, ...(entry.table === UNLISTED_TABLE && { isUnlisted: true }) };
   }
 
   private ref(): TaskRef {

@@ -459,6 +459,17 @@ describe.each(backends)('the %s store', (kind) => {
       expect(await theirs.read([entry])).toEqual([null]);
     });
 
+    test('keeps an unlisted entry, and deletes one in the commit that wrote it', async () => {
+      const store = await leased(2);
+      const write = (key: string, value: string | null) => ({ table: 's', key, value, isUnlisted: true as const });
+      await store.commit([
+        held(1, 1, { write: [write('kept', 'v'), write('gone', 'v')] }),
+        held(2, 1, { write: [write('gone', null)] }),
+      ]);
+      await store.compact();
+      expect(await store.read(['kept', 'gone'].map((key) => ({ table: 's', key })))).toEqual(['v', null]);
+    });
+
     test('lists a table in pages, without expired or deleted entries', async () => {
       const store = await empty();
       const put = (key: string, value: string | null, expiresAt?: number) =>

@@ -112,7 +112,7 @@ class CounterList {
 }
 
 /** A value in a flat list. Lua parses one long list far quicker than many small tables. */
-type Cell = string | number | false | null;
+type Cell = string | number | boolean | null;
 
 /** As commit.lua reads them: what most changes have goes in a flat list, and the rest in a form that they can share. */
 export function encodeChanges(changes: Change[], texts: Texts) {
@@ -208,8 +208,8 @@ export function encodeEntry(entry: Entry, texts: Texts) {
 
 export function encodeWrites(writes: EntryWrite[] | undefined, texts: Texts, flat: Cell[] = []): Cell[] {
   for (const write of writes ?? []) {
-    const { value, expiresAt, topic = false } = write;
-    flat.push(entryName(write), texts.add(value) ?? null, encodeTime(expiresAt) ?? false, topic);
+    const { value, expiresAt, topic = false, isUnlisted = false } = write;
+    flat.push(entryName(write), texts.add(value) ?? null, encodeTime(expiresAt) ?? false, topic, isUnlisted);
   }
   return flat;
 }

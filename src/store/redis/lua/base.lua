@@ -16,7 +16,7 @@
 -- deadlines                  sorted set: delayed and waiting tasks (N:ROW) by time
 -- leases:WORKER              set: the tasks that a worker holds
 -- waiters:ENTRY              set: the tasks that wait on an entry
--- entry:ENTRY, entries       a string; the sorted set of all their names
+-- entry:ENTRY, entries       a string; the sorted set of the names that can be listed
 -- expiries                   sorted set: entries that have waiters, by expiry
 -- returns, returning:SERIAL  a list of the sets of tasks that are on their way back to their lanes
 -- keys, keys:N               sorted set: the index by key; a hash from row to its member there

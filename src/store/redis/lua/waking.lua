@@ -80,8 +80,8 @@ local function watchExpiry(entry)
   elseif expiry == -1 then call('ZREM', prefix .. 'expiries', entry) end
 end
 
--- A write takes four places in `input.writes`: the entry, the value, its expiry and its topic.
-local WRITE_SIZE, writes, entriesKey = 4, input.writes, prefix .. 'entries'
+-- A write takes five places in `input.writes`: the entry, the value, its expiry, its topic and whether it is unlisted.
+local WRITE_SIZE, writes, entriesKey, written = 5, input.writes, prefix .. 'entries', {}
 -- While true, no entry that is to be written has waiters, and none that is to be deleted was there at the start.
 local undisturbed = false
 
@@ -96,9 +96,10 @@ local function surveyWrites()
 end
 
 -- Every waiter saw what the entry last held, even if that has expired since, so a change wakes them all.
-local function writeEntry(entry, place, expiresAt, topic)
+local function writeEntry(entry, place, expiresAt, topic, isUnlisted)
   if topic then topics[topic] = true end
-  if undisturbed and place == null and not (pendingMembers[entriesKey] and pendingMembers[entriesKey][entry]) then return end
+  if undisturbed and place == null and not written[entry] then return end
+  written[entry] = true
   local key, value = prefix .. 'entry:' .. entry, textAt(place)
   if expiresAt and tonumber(expiresAt) <= now then value = null end
   if value == null and call('DEL', key) == 0 then return end
@@ -108,14 +109,14 @@ local function writeEntry(entry, place, expiresAt, topic)
   if value ~= null then
     if expiresAt then call('SET', key, value, 'PXAT', expiresAt) else call('SET', key, value) end
   end
-  setMember(entriesKey, entry, value ~= null and '0')
+  if value == null or not isUnlisted then setMember(entriesKey, entry, value ~= null and '0') end
   if changed then wakeWaiters(entry) elseif watched then watchExpiry(entry) end
 end
 
 -- Makes the writes between two places of `input.writes`, or all of them.
 local function writeAll(after, last)
   for at = (after or 0) + 1, last or #writes, WRITE_SIZE do
-    writeEntry(writes[at], writes[at + 1], writes[at + 2], writes[at + 3])
+    writeEntry(writes[at], writes[at + 1], writes[at + 2], writes[at + 3], writes[at + 4])
   end
 end
 
