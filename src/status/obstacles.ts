@@ -146,12 +146,15 @@ export async function obstaclesOf(
     else add('backoff', `another attempt at ${counters.delayed} of its tasks, after an error${example}`);
   }
   const needsFix = obstacles.some(({ limit }) => limit === 'account');
-  // The provider may never have taken the calls, and waiting would not help.
-  if (batched > 0 && !needsFix) {
+  if (batched > 0) {
+    const calls = `${batched.toLocaleString('en-US')} calls`;
     const deadline = batch.deadline ? `; the deadline is ${new Date(batch.deadline.at).toISOString()}` : '';
+    // Under a stop, a provider may have taken all of the calls or none.
     add(
       'batch-api',
-      `the provider's Batch API, on ${batched.toLocaleString('en-US')} calls${deadline}. It is safe to stop and come back`,
+      needsFix
+        ? `${calls} that are meant for the Batch API${deadline}. Any that a provider has taken go on there, and are billed`
+        : `the provider's Batch API, on ${calls}${deadline}. It is safe to stop and come back`,
     );
   }
   if (counters.waiting) obstacles.push(...(await peopleAwaited(view, batchState)));

@@ -93,13 +93,16 @@ test('a batch that the provider refuses whole stops the run and fails no row', a
   expect(stderr).toContain('This model has no batches.');
 });
 
-test('at a server with no Batch API, the summary and the rows wait only for the fix', async () => {
+test('at a server with no Batch API, the rows wait for the fix, and the summary does not claim that the calls are out', async () => {
   const baseUrl = await serve((_, response) => response.writeHead(404).end());
   const scene = await openScene({ config: { providers: { main: { baseUrl } } } });
   scene.write('in.jsonl', rows(3));
   const { code, stderr } = await scene.cli(RUN);
   const fix = expect.stringMatching(/a fix to main\/small: .* has no Batch API .* Run without --batch-api/);
-  expect([code, stderr.match(/^Waiting for .*/gm)]).toEqual([3, [fix]]);
+  expect([code, stderr.match(/^Waiting for .*/gm)]).toEqual([
+    3,
+    [fix, expect.stringContaining('3 calls that are meant for the Batch API')],
+  ]);
   expect(scene.results().map(({ waitingFor }) => waitingFor)).toEqual([fix, fix, fix]);
 });
 

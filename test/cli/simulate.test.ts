@@ -40,7 +40,7 @@ test('a command that finds nothing names --simulate, unless it was given', async
     const { stdout, stderr } = await scene.cli(command);
     return stdout + stderr;
   };
-  for (const command of ['find row', 'approvals', 'approve 0123456789ab', 'status march'])
+  for (const command of ['find row', 'approvals', 'approve 0123456789ab', 'status march', 'inspect march 1'])
     expect(await said(command), command).toContain('add --simulate');
   expect(await said('status april --simulate')).toMatch(/There is no batch 'april'.+that are there\.$/m);
 });

@@ -1,3 +1,4 @@
+import { readBatch } from '../../records/batch.js';
 // The commands that only read the store. They load no config, so they start quickly and work while it is being edited.
 
 import { withStoreView } from '../../app/store.js';
@@ -30,7 +31,10 @@ export function status(batch: string | undefined, flags: StoreFlags): Promise<vo
 
 export function inspect(task: string, row: number | undefined, flags: StoreFlags & { full?: boolean }): Promise<void> {
   const id = row === undefined ? task : taskId(task, row);
-  return look(flags, parseTaskId(id)?.batch ?? id, async (view) => {
+  const batch = parseTaskId(id)?.batch;
+  return look(flags, batch ?? id, async (view) => {
+    // A batch that is missing may be in another store, and its error says so.
+    if (batch !== undefined) await readBatch(view.records, batch);
     const trace = await readTrace(view, id);
     answerer(flags)(trace, traceText(trace, flags.full === true));
   });
