@@ -101,26 +101,28 @@ async function setUp(job: CodeJobConfig) {
       worker.stop();
       await running;
     },
-    /** Works until the store has taken so many writes, and then leaves the task to be found abandoned. */
-    async dieAfter(writes: number) {
-      const { backend, death } = mortal(store, writes);
+    /** Works until the stored journal is longer than this, and then leaves the task to be found abandoned. */
+    async dieAfter(entries: number) {
+      const { backend, death } = mortal(store, entries);
       const worker = workerOn(backend);
       void worker.run();
       const name = await death;
       worker.stop();
-      // Its last renewal is for a short lease, which saves the test the wait for an ordinary one to run out.
+      // A short lease in its name, which nobody renews, saves the test the wait for an ordinary one to run out.
       const hasty = await openBackend({ directory }, { leaseMs: 100 });
-      await hasty.renew(name);
-      await hasty.join('sweeper', () => {});
+      await hasty.join(name, () => {});
       await vi.waitFor(async () => expect((await stored()).state).not.toBe('leased'), SOON);
       await hasty.close();
     },
   };
 }
 
-/** A backend that falls silent once it has applied so many writes. `death` gives the name of its worker. */
-function mortal(real: Backend, writes: number): { backend: Backend; death: Promise<string> } {
-  let left = writes;
+/**
+ * A backend that falls silent after the write that takes the journal past so many entries. The number of writes would
+ * not do, since it depends on timing. `death` gives the name of its worker.
+ */
+function mortal(real: Backend, entries: number): { backend: Backend; death: Promise<string> } {
+  let isDead = false;
   let name = '';
   let die = (_name: string): void => {};
   const death = new Promise<string>((resolve) => {
@@ -133,44 +135,45 @@ function mortal(real: Backend, writes: number): { backend: Backend; death: Promi
       if (typeof member !== 'function') return member;
       if (key === 'now') return () => target.now();
       return async (...args: unknown[]) => {
-        if (left === 0) return silence();
+        if (isDead) return silence();
         if (key === 'join') name = String(args[0]);
         const outcome = await Reflect.apply(member, target, args);
-        if (key === 'commit' && --left === 0) die(name);
-        return left === 0 ? silence() : outcome;
+        if (key === 'commit' && parseJournal((await real.get(TASK))?.journal ?? '').length > entries) {
+          isDead = true;
+          die(name);
+        }
+        return isDead ? silence() : outcome;
       };
     },
   });
   return { backend, death };
 }
 
-it.each(Object.keys(CASES))(
-  '%s runs no finished step again, wherever it is killed',
-  { timeout: 60_000 },
-  async (name) => {
-    const [job, steps] = CASES[name] as [CodeJobConfig, string[]];
-    const outputs = new Set<string>();
-    const boundaries = new Set<number>();
-    for (let writes = 1, isOver = false; !isOver; writes++) {
-      const world = await setUp(job);
-      await world.dieAfter(writes);
-      const atDeath = await world.stored();
-      const finished = parseJournal(atDeath.journal).filter(isOutcome).length;
-      const callsBefore = world.calls();
-      isOver = atDeath.state === 'succeeded' || atDeath.state === 'failed';
-      await world.finish();
+it.each(Object.keys(CASES))('%s runs no finished step again, wherever it is killed', async (name) => {
+  const [job, steps] = CASES[name] as [CodeJobConfig, string[]];
+  const outputs = new Set<string>();
+  const boundaries = new Set<number>();
+  // The write before a tool that only reads has no entry.
+  for (let journaled = -1, isOver = false; !isOver; ) {
+    const world = await setUp(job);
+    await world.dieAfter(journaled);
+    const atDeath = await world.stored();
+    journaled = parseJournal(atDeath.journal).length;
+    const finished = parseJournal(atDeath.journal).filter(isOutcome).length;
+    const callsBefore = world.calls();
+    isOver = atDeath.state === 'succeeded' || atDeath.state === 'failed';
+    await world.finish();
 
-      const { state, journal, result } = await world.stored();
-      const entries = parseJournal(journal);
-      const values = entries.flatMap((entry) => (entry.type === 'value' ? entry.step : []));
-      expect(state, result ?? '').toBe('succeeded');
-      expect(world.calls() - callsBefore).toBe(steps.length - finished);
-      expect(entries.filter(isOutcome).map(({ step }) => step)).toEqual(steps);
-      expect(values).toEqual([...new Set(values)]);
-      outputs.add(JSON.stringify(JSON.parse(result ?? '').output));
-      boundaries.add(finished);
-    }
-    expect([...boundaries]).toEqual(Array.from({ length: steps.length + 1 }, (_, count) => count));
-    expect(outputs.size).toBe(1);
-  },
-);
+    const { state, journal, result } = await world.stored();
+    const entries = parseJournal(journal);
+    const values = entries.flatMap((entry) => (entry.type === 'value' ? entry.step : []));
+    expect(state, result ?? '').toBe('succeeded');
+    expect(world.calls() - callsBefore).toBe(steps.length - finished);
+    expect(entries.filter(isOutcome).map(({ step }) => step)).toEqual(steps);
+    expect(values).toEqual([...new Set(values)]);
+    outputs.add(JSON.stringify(JSON.parse(result ?? '').output));
+    boundaries.add(finished);
+  }
+  expect([...boundaries]).toEqual(Array.from({ length: steps.length + 1 }, (_, count) => count));
+  expect(outputs.size).toBe(1);
+});
