@@ -1,10 +1,10 @@
-import { readBatch } from '../../records/batch.js';
 // The commands that only read the store. They load no config, so they start quickly and work while it is being edited.
 
 import { withStoreView } from '../../app/store.js';
 import type { Emit } from '../../core/events.js';
 import { costs as addUp } from '../../costs/costs.js';
 import type { DiffOptions } from '../../diff/diff.js';
+import { readBatch } from '../../records/batch.js';
 import { parseTaskId, taskId } from '../../records/task.js';
 import { type FindQuery, find as findTasks } from '../../status/find.js';
 import { inspect as readTrace } from '../../status/inspect.js';
