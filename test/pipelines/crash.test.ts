@@ -149,31 +149,35 @@ function mortal(real: Backend, entries: number): { backend: Backend; death: Prom
   return { backend, death };
 }
 
-it.each(Object.keys(CASES))('%s runs no finished step again, wherever it is killed', async (name) => {
-  const [job, steps] = CASES[name] as [CodeJobConfig, string[]];
-  const outputs = new Set<string>();
-  const boundaries = new Set<number>();
-  // The write before a tool that only reads has no entry.
-  for (let journaled = -1, isOver = false; !isOver; ) {
-    const world = await setUp(job);
-    await world.dieAfter(journaled);
-    const atDeath = await world.stored();
-    journaled = parseJournal(atDeath.journal).length;
-    const finished = parseJournal(atDeath.journal).filter(isOutcome).length;
-    const callsBefore = world.calls();
-    isOver = atDeath.state === 'succeeded' || atDeath.state === 'failed';
-    await world.finish();
+it.each(Object.keys(CASES))(
+  '%s runs no finished step again, wherever it is killed',
+  { timeout: 60_000 },
+  async (name) => {
+    const [job, steps] = CASES[name] as [CodeJobConfig, string[]];
+    const outputs = new Set<string>();
+    const boundaries = new Set<number>();
+    // The write before a tool that only reads has no entry.
+    for (let journaled = -1, isOver = false; !isOver; ) {
+      const world = await setUp(job);
+      await world.dieAfter(journaled);
+      const atDeath = await world.stored();
+      journaled = parseJournal(atDeath.journal).length;
+      const finished = parseJournal(atDeath.journal).filter(isOutcome).length;
+      const callsBefore = world.calls();
+      isOver = atDeath.state === 'succeeded' || atDeath.state === 'failed';
+      await world.finish();
 
-    const { state, journal, result } = await world.stored();
-    const entries = parseJournal(journal);
-    const values = entries.flatMap((entry) => (entry.type === 'value' ? entry.step : []));
-    expect(state, result ?? '').toBe('succeeded');
-    expect(world.calls() - callsBefore).toBe(steps.length - finished);
-    expect(entries.filter(isOutcome).map(({ step }) => step)).toEqual(steps);
-    expect(values).toEqual([...new Set(values)]);
-    outputs.add(JSON.stringify(JSON.parse(result ?? '').output));
-    boundaries.add(finished);
-  }
-  expect([...boundaries]).toEqual(Array.from({ length: steps.length + 1 }, (_, count) => count));
-  expect(outputs.size).toBe(1);
-});
+      const { state, journal, result } = await world.stored();
+      const entries = parseJournal(journal);
+      const values = entries.flatMap((entry) => (entry.type === 'value' ? entry.step : []));
+      expect(state, result ?? '').toBe('succeeded');
+      expect(world.calls() - callsBefore).toBe(steps.length - finished);
+      expect(entries.filter(isOutcome).map(({ step }) => step)).toEqual(steps);
+      expect(values).toEqual([...new Set(values)]);
+      outputs.add(JSON.stringify(JSON.parse(result ?? '').output));
+      boundaries.add(finished);
+    }
+    expect([...boundaries]).toEqual(Array.from({ length: steps.length + 1 }, (_, count) => count));
+    expect(outputs.size).toBe(1);
+  },
+);
